@@ -1,0 +1,21 @@
+"""Writing files so that an interruption never leaves half of one."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def staged(destination: Path) -> Iterator[Path]:
+    """Yield a path at which to build a file or folder, then move it to `destination` whole."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as folder:
+        draft = Path(folder) / destination.name
+        yield draft
+        draft.replace(destination)
+
+
+def write_text(destination: Path, text: str) -> None:
+    with staged(destination) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Simulators that step many copies at once, each under its own parameters."""
