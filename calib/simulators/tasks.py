@@ -259,15 +259,20 @@ def parse_id(env_id: str) -> tuple[str, int]:
     return _BODIES[match[1]], int(match[2] or 5)
 
 
-def find_task(env_id: str, options: Mapping[str, Any] | None = None) -> Task:
+def find_task(env_id: str, options: Mapping[str, Any] | None = None, strict: bool = True) -> Task:
     """The task for a Gymnasium id and keyword arguments; v2 and v3 map to v4.
 
     The arguments may come from a dataset, so only known ones are used, and as plain values.
+    One that cannot be honoured is an error if `strict`, and is otherwise left out.
     """
     body, version = parse_id(env_id)
     task = TASKS[f"{body}-v{max(version, 4)}"]
     for name, value in (options or {}).items():
-        task = _with_option(task, name, value)
+        try:
+            task = _with_option(task, name, value)
+        except InputError:
+            if strict:
+                raise
     return task
 
 
@@ -282,7 +287,7 @@ def _with_option(task: Task, name: str, value: Any) -> Task:
             )
     elif name == _FORCE_OPTION[task.version] and task.force_size:
         attribute = "observes_forces"
-    elif name not in _PLAIN_OPTIONS:
+    elif name not in _PLAIN_OPTIONS or (name == _POSITION_OPTION and not task.root_size):
         return task  # rendering and the like
 
     default = getattr(task, attribute)

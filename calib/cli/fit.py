@@ -1,0 +1,40 @@
+"""`calib fit`."""
+
+from typing import Any
+
+from calib.cli.parsing import Parser
+from calib.config import FitConfig, from_options
+
+# These also take text such as `a=1,b=2`, which FitConfig parses.
+_TEXT_OR_YAML = {
+    "params": "The parameters to fit, as in friction,gain,mass:torso.",
+    "init": "Starting values, as in friction=1.2,gain=0.6. The default is the model's own.",
+    "fix": "Values to hold, as in gravity=-4.",
+    "bounds": "Search ranges, as in friction=0.1:3.",
+    "engine": "The MuJoCo release to behave as: auto, 2.0, 3.2 or current.",
+}
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser("fit")
+    parser.add_positional(
+        "dataset", nargs="*", help="Files, Minari folders, or D4RL or Minari ids."
+    )
+    parser.add_argument("--out", type=str | None, help="The run folder. By default, under runs/.")
+    for name, text in _TEXT_OR_YAML.items():
+        default: Any = getattr(FitConfig(), name)
+        parser.add_argument(f"--{name}", default=default, help=text)
+    parser.add_class_arguments(FitConfig, skip=set(_TEXT_OR_YAML))
+    options = parser.parse(arguments)
+    dataset, out = options.pop("dataset"), options.pop("out")
+    config = from_options(FitConfig, options)
+
+    from calib.fitting import fit, run_settings
+    from calib.report.terminal import print_calibration
+    from calib.runs import default_folder
+
+    folder = out or default_folder(run_settings(dataset, config))
+    calibration = fit(dataset, folder, **options)
+    print_calibration(calibration)
+    print(f"{'Saved to':<16}{folder}")
+    return 3 if calibration.verdict == "poor" else 0

@@ -1,0 +1,1 @@
+"""Readers for every dataset format, into one episodes type, and the audit."""

@@ -1,0 +1,158 @@
+"""Finding what is wrong with a dataset, and keeping what can be trusted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calib.datasets.episodes import Episodes
+from calib.errors import InputError
+from calib.simulators.models import load_model
+from calib.simulators.tasks import Task
+
+# Far beyond any real reading; MuJoCo itself gives up at 1e10.
+_HUGE = 1e9
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    rows: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.rows:,} {self.message}"
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The sound transitions of a dataset, laid out as the task observes them."""
+
+    episodes: Episodes
+    states: np.ndarray  # (rows, nq + nv) before each action
+    settable: np.ndarray  # (rows,) bool: the state is known in full, so a replay can start here
+    findings: tuple[Finding, ...]
+    rows_read: int
+
+    def keep(self, rows: np.ndarray) -> "Audit":
+        episodes = self.episodes.keep(rows)
+        return replace(
+            self, episodes=episodes, states=self.states[rows], settable=self.settable[rows]
+        )
+
+
+def audit_rows(episodes: Episodes) -> tuple[np.ndarray, list[Finding]]:
+    """The checks that need no task: which rows are finite, and findings."""
+    finite = np.ones(len(episodes), bool)
+    for name in ("observations", "actions", "next_observations"):
+        values = getattr(episodes, name)
+        # A comparison with NaN is false.
+        finite &= (values.max(axis=1) < _HUGE) & (values.min(axis=1) > -_HUGE)
+    findings = [
+        Finding(
+            "boundaries",
+            episodes.unmarked_ends,
+            "rows jump to another state with no flag; an episode ends at each",
+        ),
+        Finding("not_finite", int((~finite).sum()), "rows hold NaN or infinite values; left out"),
+    ]
+    return finite, [finding for finding in findings if finding.rows]
+
+
+def audit(episodes: Episodes, task: Task, shift: int = 0) -> Audit:
+    """`shift` is 1 or -1 where a trial replay has shown that actions were logged late or early."""
+    rows_read, width = len(episodes), task.observation_size
+    padding = episodes.observations.shape[1] - width
+    episodes = replace(
+        episodes,
+        observations=episodes.observations[:, :width],
+        next_observations=episodes.next_observations[:, :width],
+    )
+    finite, findings = audit_rows(episodes)
+    if not finite.any():
+        raise _nothing_finite(episodes)
+    episodes = episodes.keep(finite)
+
+    def note(check: str, rows: int | np.ndarray, message: str) -> None:
+        if count := int(np.sum(rows)):
+            findings.append(Finding(check, count, message))
+
+    if padding:
+        note("zero_columns", rows_read, f"rows end in {padding} empty columns, which are dropped")
+
+    resets = _false_successors(episodes, task)
+    note("reset_successors", resets, "rows have a reset state as their successor; left out")
+    episodes = episodes.keep(~resets)
+
+    limit = task.action_limit
+    beyond = (np.abs(episodes.actions) > limit).any(axis=1)
+    note("unclipped_actions", beyond, f"rows have an action beyond +-{limit:g}; clipped")
+    episodes = replace(episodes, actions=episodes.actions.clip(-limit, limit))
+
+    if shift:
+        late = "late" if shift > 0 else "early"
+        note("shifted_actions", len(episodes), f"rows have actions logged a step {late}; realigned")
+        # Where the right action lies in another episode, the row is lost.
+        lost = episodes.ends if shift > 0 else np.roll(episodes.ends, 1)
+        episodes = replace(episodes, actions=np.roll(episodes.actions, -shift, axis=0)).keep(~lost)
+
+    states = task.state(episodes.observations)
+    clipped = is_clipped(states, task).any(axis=1)
+    if episodes.logged_states is not None:
+        agree = _infos_agree(episodes.logged_states, states, task)
+        note("infos", ~agree, "rows have infos that disagree with the observations; infos ignored")
+        if agree.all():  # some files' infos hold the velocities that observations clip
+            states[clipped, task.nq :] = episodes.logged_states[clipped, task.nq :]
+            clipped = is_clipped(states, task).any(axis=1)
+    settable = np.asarray(~clipped)
+    message = f"rows have a velocity clipped at +-{task.velocity_limit:g}; no replay starts there"
+    note("clipped_velocities", ~settable, message)
+    return Audit(episodes, states, settable, tuple(findings), rows_read)
+
+
+def is_clipped(states: np.ndarray, task: Task) -> np.ndarray:
+    """Which entries of the states sit exactly on the velocity limit."""
+    clipped = np.abs(states) == task.velocity_limit
+    clipped[..., : task.nq] = False
+    return clipped
+
+
+def _nothing_finite(episodes: Episodes) -> InputError:
+    where = "every row"
+    for name in ("next_observations", "actions", "observations"):
+        columns = np.flatnonzero(~np.isfinite(getattr(episodes, name)).any(axis=0))
+        if len(columns):
+            where = f"all of column {columns[0]} of its {name}"
+    return InputError(
+        f"{episodes.origin.name} has NaN or infinite values in {where}, so no row can be used. "
+        "Export it again with those values filled in."
+    )
+
+
+def _false_successors(episodes: Episodes, task: Task) -> np.ndarray:
+    """Rows whose successor looks like a reset state that their own motion cannot reach."""
+    model = load_model(task)
+    after = task.state(episodes.next_observations)
+    suspects = np.flatnonzero(task.could_be_reset(model.qpos0, after))
+    before, after = task.state(episodes.observations[suspects]), after[suspects]
+    period = model.opt.timestep * task.frame_skip
+    # Joints only: the root's orientation may be a quaternion, which has no matching velocity.
+    joints = min(task.nq - task.root_size, task.nv - 3) if task.nv > 3 else task.nv
+    qpos, qvel = slice(task.nq - joints, task.nq), slice(-joints, None)
+    moved = np.abs(after[:, qpos] - before[:, qpos])
+    reach = period * np.maximum(np.abs(before[:, qvel]), np.abs(after[:, qvel]))
+    resets = np.zeros(len(episodes), bool)
+    resets[suspects] = (moved > 2 * reach + 2 * task.reset_noise_scale).any(axis=1)
+    # A logger that reads the successor after the reset repeats the next episode's first row.
+    last = np.flatnonzero(episodes.ends[:-1])
+    repeats = (episodes.next_observations[last] == episodes.observations[last + 1]).all(axis=1)
+    resets[np.intersect1d(last[repeats], suspects)] = True
+    return resets
+
+
+def _infos_agree(logged: np.ndarray, states: np.ndarray, task: Task) -> np.ndarray:
+    if logged.shape != states.shape:
+        return np.zeros(len(states), bool)
+    known = np.s_[:, task.root_size :]
+    equal = np.isclose(logged[known], states[known], rtol=1e-5, atol=1e-6)
+    past_limit = logged[known] * np.sign(states[known]) >= task.velocity_limit
+    return (equal | (is_clipped(states, task)[known] & past_limit)).all(axis=1)

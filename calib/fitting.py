@@ -1,0 +1,76 @@
+"""A whole fit: read, audit, find the simulator, run a backend, validate, save."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from calib import runs
+from calib.calibration import Calibration, DataSummary
+from calib.config import FitConfig, from_options
+from calib.datasets.sources import Source, load_dataset
+from calib.estimates import Fit
+from calib.replay.backend import fit_replay
+from calib.replay.detection import Trial, detect
+from calib.simulators.models import export_xml
+
+
+def fit(
+    dataset: Source | Sequence[Source], out: runs.Run | None = None, **options: Any
+) -> Calibration:
+    """Calibrate a simulator to a dataset, and write a run folder if `out` is given.
+
+    `dataset` is anything that `load_dataset` reads. The options are FitConfig's fields, which
+    are also the flags of `calib fit`.
+    """
+    config = from_options(FitConfig, options)
+    settings = run_settings(dataset, config)
+    folder = None if out is None else Path(out)
+    if folder:
+        runs.check_folder(folder, settings)
+    trial = detect(load_dataset(dataset, config.max_rows), config)
+    calibration = _conclude("replay", trial, fit_replay(trial, config))
+    if folder:
+        runs.begin(folder, settings)
+        runs.finish(folder, calibration)
+    return calibration
+
+
+def run_settings(dataset: Source | Sequence[Source], config: FitConfig) -> dict[str, Any]:
+    """The content of config.yaml. Data given as arrays cannot be named in it."""
+    sources = dataset if isinstance(dataset, list | tuple) else [dataset]
+    paths = [Path(s).expanduser() for s in sources if isinstance(s, str | os.PathLike)]
+    names = [str(path.resolve()) if path.exists() else path.as_posix() for path in paths]
+    return {"dataset": names, **asdict(config)}
+
+
+def _conclude(backend: str, trial: Trial, result: Fit) -> Calibration:
+    world, data = trial.world, trial.training
+    validation, verdict, reason = result.assessment
+    usable = int(data.settable.sum() + trial.held_out.settable.sum())
+    origin = data.episodes.origin
+    values = {name: e.value for name, e in result.parameters.items()} | dict(world.fixed)
+    return Calibration(
+        backend=backend,
+        env=world.task.id,
+        env_options=dict(world.task.options),
+        engine=world.engine,
+        verdict=verdict,
+        reason=reason,
+        parameters=result.parameters,
+        start=dict(zip(world.names, world.start, strict=True)),
+        fixed=dict(world.fixed),
+        covariance=result.covariance.tolist(),
+        validation=validation,
+        data=DataSummary(
+            name=origin.name,
+            format=origin.format,
+            rows_stored=origin.stored_rows,
+            rows_read=data.rows_read,
+            rows_left_out=data.rows_read - usable,
+            findings=list(data.findings),
+        ),
+        details=result.details,
+        model_xml=export_xml(world.task, world.engine, values),
+    )

@@ -1,0 +1,1 @@
+"""Policies: stored ones, and ones learned from a dataset."""

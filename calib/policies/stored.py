@@ -1,0 +1,132 @@
+"""Gaussian MLP policies as plain arrays. They run on NumPy and load no pickle."""
+
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from calib.datasets.d4rl import POLICY_GROUP
+from calib.errors import InputError
+from calib.simulators.tasks import Task
+
+Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
+LOG_STD_RANGE = (-20.0, 2.0)
+_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+}
+
+
+@dataclass(frozen=True)
+class MlpPolicy:
+    """action = squash(mean + exp(log_std) * noise), both read off the last hidden layer."""
+
+    hidden: tuple[Layer, ...]
+    mean: Layer
+    log_std: Layer
+    activation: str
+    squash: float  # actions are squash * tanh(.), or unsquashed if this is 0
+    obs_mean: np.ndarray
+    obs_std: np.ndarray
+
+    def __call__(
+        self, observations: np.ndarray, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """The most likely action for each observation, or a sample if `rng` is given."""
+        if np.shape(observations)[-1:] != self.obs_mean.shape:
+            raise InputError(
+                f"The policy takes {len(self.obs_mean)} observation columns but was given shape "
+                f"{np.shape(observations)}. Use a policy trained for this environment."
+            )
+        x = ((observations - self.obs_mean) / self.obs_std).astype(np.float32)
+        for weights, biases in self.hidden:
+            x = _ACTIVATIONS[self.activation](x @ weights + biases)
+        actions = x @ self.mean[0] + self.mean[1]
+        if rng is not None:
+            log_std = np.clip(x @ self.log_std[0] + self.log_std[1], *LOG_STD_RANGE)
+            actions = actions + np.exp(log_std) * rng.standard_normal(actions.shape)
+        return self.squash * np.tanh(actions) if self.squash else actions
+
+    def for_task(self, task: Task) -> "MlpPolicy":
+        """This policy on the task's observations, or an error if it is for another task."""
+        inputs, outputs, state = len(self.obs_mean), len(self.mean[1]), task.observed_state_size
+        may_differ = task.force_size > 0 and inputs >= state
+        if outputs != task.action_size or not (inputs == task.observation_size or may_differ):
+            raise InputError(
+                f"The policy maps {inputs} observations to {outputs} actions, but {task.id} has "
+                f"{task.observation_size} and {task.action_size}. Use a policy for {task.body}."
+            )
+        if inputs == task.observation_size:
+            return self
+        # Contact forces are laid out otherwise: feed the policy zeros for them, as mujoco-py did.
+        (weights, biases), extra = self.hidden[0], task.observation_size - state
+        biases = biases - (self.obs_mean / self.obs_std)[state:] @ weights[state:]
+        first = (np.pad(weights[:state], ((0, extra), (0, 0))), biases.astype(np.float32))
+        return replace(
+            self,
+            hidden=(first, *self.hidden[1:]),
+            obs_mean=np.pad(self.obs_mean[:state], (0, extra)),
+            obs_std=np.pad(self.obs_std[:state], (0, extra), constant_values=1),
+        )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"W_log_std": self.log_std[0], "b_log_std": self.log_std[1]}
+        for index, layer in enumerate((*self.hidden, self.mean)):
+            arrays[f"W{index}"], arrays[f"b{index}"] = layer
+        names = ("activation", "squash", "obs_mean", "obs_std")
+        return arrays | {name: np.asarray(getattr(self, name)) for name in names}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "MlpPolicy":
+        """See docs/datasets.md for the keys."""
+
+        def layer(suffix: object) -> Layer:
+            weights, biases = arrays[f"W{suffix}"], arrays[f"b{suffix}"]
+            return weights.astype(np.float32), biases.astype(np.float32).ravel()
+
+        depth = sum(f"W{index}" in arrays for index in range(len(arrays)))
+        *hidden, mean = (layer(index) for index in range(max(depth, 2)))
+        sac_style, inputs = "W_log_std" in arrays, len(hidden[0][0])
+        policy = cls(
+            hidden=tuple(hidden),
+            mean=mean,
+            log_std=layer("_log_std") if sac_style else (0 * mean[0], arrays["log_std"].ravel()),
+            activation=str(arrays.get("activation", "relu" if sac_style else "tanh")),
+            squash=float(arrays.get("squash", sac_style)),
+            obs_mean=np.ravel(arrays.get("obs_mean", np.zeros(inputs))),
+            obs_std=np.ravel(arrays.get("obs_std", np.ones(inputs))),
+        )
+        if not np.isfinite(policy(policy.obs_mean, np.random.default_rng(0))).all():
+            raise ValueError("its actions are not finite")
+        return policy
+
+
+def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
+    """A policy from an npz file, or from a D4RL file that carries its behaviour policy."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no policy at {path}. Give an npz file or a D4RL file.")
+    try:
+        if h5py.is_hdf5(path):
+            return MlpPolicy.from_arrays(_d4rl_arrays(path))
+        with np.load(path, allow_pickle=False) as archive:
+            return MlpPolicy.from_arrays(dict(archive))
+    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} holds no usable policy ({type(error).__name__}: {error}). Give an npz file "
+            "of MLP weights, or a D4RL medium or expert file."
+        ) from error
+
+
+def _d4rl_arrays(path: Path) -> dict[str, np.ndarray]:
+    layers = {"0": "fc0", "1": "fc1", "2": "last_fc", "_log_std": "last_fc_log_std"}
+    arrays = {}
+    with h5py.File(path, "r") as file:
+        for suffix, name in layers.items():
+            arrays[f"W{suffix}"] = file[POLICY_GROUP][name]["weight"][()].T
+            arrays[f"b{suffix}"] = file[POLICY_GROUP][name]["bias"][()]
+    return arrays

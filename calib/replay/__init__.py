@@ -1,0 +1,1 @@
+"""The replay backend: set logged states, apply logged actions, fit by least squares."""

@@ -1,0 +1,194 @@
+"""Which task and engine recorded a dataset: from what it says, then by trial replay."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from calib.config import FitConfig
+from calib.datasets.audit import Audit, audit
+from calib.datasets.episodes import Episodes
+from calib.datasets.windows import EXACT, Windows, split, spread, start_rows
+from calib.errors import InputError
+from calib.replay.solver import ROUNDING, Solution, solve
+from calib.simulators.engines import ENGINES, engine_of_release
+from calib.simulators.models import load_model
+from calib.simulators.tasks import TASKS, Task, find_task, id_in_name, parse_id, with_layout
+from calib.simulators.world import World
+
+_TRIAL_WINDOWS = 80
+_TRIAL_TOLERANCE = 1e-4
+_FAR_BETTER = 0.5  # the ratio of errors that overrules a claimed body, or the logged timing
+
+Variant = tuple[Task, str]  # with an engine
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate world, the data as it sees them, and a rough fit to the training part."""
+
+    world: World
+    training: Audit
+    held_out: Audit
+    solution: Solution
+
+    @property
+    def exact_share(self) -> float:
+        return float((self.solution.errors < EXACT).mean())
+
+    @property
+    def is_exact(self) -> bool:
+        return self.exact_share > 0.9
+
+    @property
+    def log_errors(self) -> np.ndarray:
+        return np.log(np.maximum(self.solution.errors, ROUNDING))
+
+
+def detect(episodes: Episodes, config: FitConfig) -> Trial:
+    """The candidate that replays the data best. Ties go to what the dataset's labels suggest."""
+    claim = _claimed_task(episodes, config.env)
+    hint = config.env or (episodes.origin.env_id if claim else id_in_name(episodes.origin.name))
+    best, refusal = None, None
+    for tasks in _tasks_by_body(episodes, claim, hint):
+        try:
+            trial = _best_aligned(episodes, list(_variants(tasks, episodes, hint, config)), config)
+        except InputError as error:  # such as a parameter that only the other body has
+            refusal = refusal or error
+            if claim and not best:
+                break
+            continue
+        if not best or _far_better(trial, best):
+            best = trial
+        if best.is_exact:
+            break
+    if not best:
+        raise refusal or _shape_error(episodes, None)
+    if config.env and claim and best.world.task.body != claim.body:
+        raise InputError(
+            f"{episodes.origin.name} does not look like {config.env}: it replays far better as "
+            f"{best.world.task.id}. Pass --env {best.world.task.id}, or leave --env out."
+        )
+    return best
+
+
+def _claimed_task(episodes: Episodes, env: str | None) -> Task | None:
+    """The task that the user names, or else the metadata, if it is a known one."""
+    origin = episodes.origin
+    try:
+        stored = find_task(origin.env_id or "")
+    except InputError:
+        stored = None  # a custom id may still be a known body
+    if env:
+        task = find_task(env)
+        if task == stored:
+            task = find_task(env, origin.env_options, strict=False)
+    elif stored:
+        task = find_task(stored.id, origin.env_options)
+    else:
+        return None
+    laid_out = _laid_out(task, episodes)
+    if not laid_out:
+        raise _shape_error(episodes, task)
+    return laid_out
+
+
+def _laid_out(task: Task, episodes: Episodes) -> Task | None:
+    return with_layout(task, episodes.observations, episodes.actions.shape[1])
+
+
+def _matching_tasks(episodes: Episodes) -> list[Task]:
+    return [task for stock in TASKS.values() if (task := _laid_out(stock, episodes))]
+
+
+def _shape_error(episodes: Episodes, task: Task | None) -> InputError:
+    found = f"{episodes.origin.name} has {episodes.widths}"
+    if task:
+        found += f", but {task.id} has {task.observation_size} and {task.action_size}"
+    if matches := _matching_tasks(episodes):
+        ids = " or ".join(match.id for match in matches)
+        return InputError(f"{found}. The shapes suit {ids}; name one with --env.")
+    shapes = {f"{t.body} {t.observation_size}/{t.action_size}": None for t in TASKS.values()}
+    return InputError(
+        f"{found}. No supported environment has these shapes; give data from one of "
+        f"{', '.join(shapes)}."
+    )
+
+
+def _tasks_by_body(episodes: Episodes, claim: Task | None, hint: str | None) -> list[list[Task]]:
+    bodies: dict[str, list[Task]] = {}
+    for task in _matching_tasks(episodes):
+        bodies.setdefault(task.body, []).append(task)
+    if claim:
+        bodies[claim.body] = [claim]
+    likely = hint and parse_id(hint)[0]
+    return sorted(bodies.values(), key=lambda tasks: tasks[0].body != likely)
+
+
+def _variants(
+    tasks: list[Task], episodes: Episodes, hint: str | None, config: FitConfig
+) -> Iterator[Variant]:
+    """Each version of one body on each engine, likeliest first."""
+    version = parse_id(hint)[1] if hint and "-v" in hint.lower() else None
+    release = episodes.origin.mujoco_release
+    likely = engine_of_release(release) if release else "2.0" if version in (2, 3) else "current"
+    engines = sorted(ENGINES, key=lambda engine: engine != likely)
+    for engine in engines if config.engine == "auto" else [config.engine]:
+        wanted = max(version, 4) if version else 4 if engine == "2.0" else 5
+        for task in sorted(tasks, key=lambda task: task.version != wanted):
+            yield task, engine
+
+
+def _best_aligned(episodes: Episodes, variants: list[Variant], config: FitConfig) -> Trial:
+    """The best variant, with the actions moved by a step if that replays far better."""
+    logged = _best_variant(episodes, variants, config, shift=0)
+    if logged.is_exact or np.median(episodes.lengths) < 3:
+        return logged
+    closest = [(logged.world.task, logged.world.engine)]
+    shifted = {shift: _best_variant(episodes, closest, config, shift) for shift in (-1, 1)}
+    shift = min(shifted, key=lambda shift: shifted[shift].log_errors.mean())
+    if _far_better(shifted[shift], logged):
+        return _best_variant(episodes, variants, config, shift)
+    return logged
+
+
+def _best_variant(
+    episodes: Episodes, variants: list[Variant], config: FitConfig, shift: int
+) -> Trial:
+    rng, layout = np.random.default_rng(config.seed), variants[0][0]
+    training, held_out = split(audit(episodes, layout, shift), rng)
+    rows = spread(start_rows(training, 1), _TRIAL_WINDOWS, rng)
+    windows = Windows.cut(training, layout, rows, 1)
+    best, tried = None, set()
+    for task, engine in variants:
+        model = load_model(task, engine)
+        physics = (task.xml_file, model.geom_margin.tobytes(), model.body_mass.tobytes())
+        if physics in tried:
+            continue
+        tried.add(physics)
+        world = World.build(
+            task, engine, config.params, config.init, config.fix, config.bounds, config.threads
+        )
+        if not world.free:
+            raise InputError(
+                "Nothing is left to fit. Name a parameter in --params that is not in --fix."
+            )
+        start = best.solution.values if best else np.array(world.start)
+        trial = Trial(world, training, held_out, solve(world, windows, start, _TRIAL_TOLERANCE))
+        if not best or _clearly_better(trial, best):
+            best = trial
+        if best.exact_share == 1:
+            break
+    assert best
+    return best
+
+
+def _far_better(trial: Trial, best: Trial) -> bool:
+    return bool(trial.log_errors.mean() < best.log_errors.mean() + np.log(_FAR_BETTER))
+
+
+def _clearly_better(trial: Trial, best: Trial) -> bool:
+    """Compared window by window, so that chance does not overrule the dataset's labels."""
+    gains = best.log_errors - trial.log_errors
+    significant = gains.mean() > max(3 * gains.std() / np.sqrt(len(gains)), 0.3)
+    return significant or (trial.is_exact and trial.exact_share > best.exact_share)

@@ -1,0 +1,104 @@
+"""Robust, bounded Levenberg-Marquardt over windows.
+
+It minimises sum_w log(1 + (|r_w| / c)^2), the Cauchy loss on each window's residual norm. The
+scale c follows a quantile of the norms: far from the answer the fit is close to plain least
+squares, and near it only the windows that really disagree are discounted.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from calib.datasets.windows import Windows, window_errors
+from calib.progress import progress_bar
+from calib.simulators.world import World
+
+MAX_ITERATIONS = 50
+ROUNDING = 1e-6  # errors below this come from float32 storage
+_DIFFERENCE_STEP = 1e-6  # all steps and tolerances are in units of each parameter's scale
+_SCALE_QUANTILE = 0.75
+_LARGEST_STEP = 2.0
+_NEAR_BOUND = 0.02
+_STEEPEST_SLOPE = 1e3  # beyond this a contact switched within the difference step
+
+
+@dataclass(frozen=True)
+class Solution:
+    values: np.ndarray  # (parameters,)
+    residuals: np.ndarray  # (windows, residuals)
+    jacobian: np.ndarray  # (windows, residuals, parameters), per unit of each parameter's scale
+    errors: np.ndarray  # (windows,)
+
+    @property
+    def loss_scale(self) -> float:
+        return max(float(np.quantile(self.errors, _SCALE_QUANTILE)), ROUNDING)
+
+    def loss(self, scale: float) -> float:
+        return float(np.log1p((self.errors / scale) ** 2).mean())
+
+    @property
+    def weights(self) -> np.ndarray:
+        return 1 / (1 + (self.errors / self.loss_scale) ** 2)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Each window's part of the gradient, (windows, parameters)."""
+        return self.weights[:, None] * np.einsum("wrp,wr->wp", self.jacobian, self.residuals)
+
+    @property
+    def curvature(self) -> np.ndarray:
+        rows = (np.sqrt(self.weights)[:, None, None] * self.jacobian).reshape(-1, len(self.values))
+        return np.einsum("np,nq->pq", rows, rows)  # not BLAS, whose sums vary with its threads
+
+
+def solve(world: World, windows: Windows, start: np.ndarray, tolerance: float = 1e-6) -> Solution:
+    """Fit the world's free parameters to the windows, until steps fall below `tolerance`."""
+    linearise = _lineariser(world, windows)
+    current, damping = linearise(start), 1e-4
+    with progress_bar("Fitting", MAX_ITERATIONS, " iterations") as bar:
+        for _ in range(MAX_ITERATIONS):
+            step = _bounded_step(world, current, damping)
+            if np.abs(step).max() < tolerance:
+                break
+            trial = linearise(np.clip(current.values + step * world.scales, *world.bounds))
+            gain = current.loss(current.loss_scale) - trial.loss(current.loss_scale)
+            if gain > 0:
+                current, damping = trial, damping / 10
+            else:
+                damping = max(10 * damping, 0.3)
+            if abs(gain) < 20 * tolerance:
+                break
+            bar.update()
+    return current
+
+
+def _lineariser(world: World, windows: Windows) -> Callable[[np.ndarray], Solution]:
+    """Residuals and every finite-difference column come from one batch."""
+    simulator = world.simulator((len(world.free) + 1) * len(windows), forces=False)
+    scales, high = world.scales, world.bounds[1]
+
+    def linearise(values: np.ndarray) -> Solution:
+        steps = _DIFFERENCE_STEP * np.where(values + _DIFFERENCE_STEP * scales > high, -1, 1)
+        probes = np.vstack([values, values + np.diag(steps * scales)])
+        residuals = windows.residuals(simulator, probes)
+        jacobian = np.moveaxis(residuals[1:] - residuals[0], 0, -1) / steps
+        jacobian[~(np.abs(jacobian).max(axis=(1, 2)) < _STEEPEST_SLOPE)] = 0  # NaN too
+        return Solution(values, np.nan_to_num(residuals[0]), jacobian, window_errors(residuals[0]))
+
+    return linearise
+
+
+def _bounded_step(world: World, at: Solution, damping: float) -> np.ndarray:
+    """The damped Gauss-Newton step, among the parameters that no bound is holding back."""
+    gradient, (low, high) = at.scores.sum(axis=0), world.bounds
+    moving = ~np.where(gradient > 0, at.values <= low + 1e-12, at.values >= high - 1e-12)
+    curvature = at.curvature[np.ix_(moving, moving)]
+    floor = 1e-12 * (np.trace(curvature) + 1)  # holds parameters that have no effect in place
+    hessian = curvature + np.diag(damping * np.diag(curvature) + floor)
+    step = np.zeros(len(at.values))
+    step[moving] = -np.linalg.solve(hessian, gradient[moving])
+    # Stop short of a bound on first meeting it: at zero friction or mass the slopes mislead.
+    room = np.where(step < 0, at.values - low, high - at.values) / world.scales
+    reach = np.minimum(np.where(room > _NEAR_BOUND, 0.8 * room, room), _LARGEST_STEP)
+    return np.clip(step, -reach, reach)

@@ -1,0 +1,54 @@
+"""Results and inspections on the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from calib.calibration import Calibration
+from calib.datasets.audit import Finding
+from calib.datasets.episodes import Episodes
+from calib.errors import printable
+from calib.report.wording import COLUMNS, facts, parameter_rows
+
+_COLOURS = {"good": "green", "approximate": "yellow", "poor": "red"}
+
+
+def print_calibration(calibration: Calibration) -> None:
+    console = Console()
+    verdict = (f"Verdict: {calibration.verdict}. ", f"bold {_COLOURS[calibration.verdict]}")
+    console.print(Text.assemble(verdict, calibration.reason), soft_wrap=True)
+    table = Table(*COLUMNS, box=box.SIMPLE_HEAD)
+    for row in parameter_rows(calibration):
+        table.add_row(*map(Text, row))
+    console.print(table)
+    _print_facts(facts(calibration), calibration.data.findings)
+
+
+def print_inspection(episodes: Episodes, environment: str, findings: Sequence[Finding]) -> None:
+    origin, lengths = episodes.origin, episodes.lengths
+    sample = "; a sample, see --max_rows" if origin.sampled else ""
+    lines = [
+        ("Data", f"{origin.name} ({origin.format})"),
+        ("Rows", f"{len(episodes):,} transitions read from {origin.stored_rows:,} rows{sample}"),
+        ("Columns", episodes.widths),
+        (
+            "Episodes",
+            f"{len(lengths):,} of {lengths.min():,} to {lengths.max():,} steps, "
+            f"{episodes.terminals.sum():,} ending in a termination",
+        ),
+    ]
+    if episodes.rewards is not None:
+        lines.append(("Mean return", f"{np.nansum(episodes.rewards) / len(lengths):,.1f}"))
+    lines.append(("Infos", "none" if episodes.logged_states is None else "qpos and qvel"))
+    lines.append(("Stored policy", "yes" if origin.policy_file else "no"))
+    _print_facts([*lines, ("Environment", environment)], findings)
+
+
+def _print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding]) -> None:
+    audit = [str(finding) for finding in findings] or ["nothing wrong was found"]
+    for label, text in (*lines, ("Audit", audit[0]), *(("", text) for text in audit[1:])):
+        print(f"{label:<16}{printable(text)}")

@@ -1,0 +1,42 @@
+"""The text that the page and the terminal share."""
+
+from calib.calibration import Calibration
+
+COLUMNS = ("parameter", "start", "value", "95% interval", "status")
+
+
+def parameter_rows(calibration: Calibration) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = []
+    for name, estimate in calibration.parameters.items():
+        interval = "" if estimate.low is None else f"{estimate.low:.5g} to {estimate.high:.5g}"
+        start = f"{calibration.start[name]:.5g}"
+        rows.append((name, start, f"{estimate.value:.5g}", interval, estimate.status))
+    return rows + [
+        (name, "", f"{value:.5g}", "", "fixed") for name, value in calibration.fixed.items()
+    ]
+
+
+def facts(calibration: Calibration) -> list[tuple[str, str]]:
+    data, validation = calibration.data, calibration.validation
+    engine = calibration.engine
+    if engine != "current":
+        engine += " (an older MuJoCo; model.xml reproduces it)"
+    return [
+        ("Data", f"{data.name} ({data.format})"),
+        (
+            "Rows",
+            f"{data.rows_read:,} transitions read from {data.rows_stored:,} rows, "
+            f"{data.rows_left_out:,} left out",
+        ),
+        ("Environment", calibration.env),
+        ("Engine", engine),
+        ("Backend", f"{calibration.backend}, {_BACKEND_REASONS[calibration.backend]}"),
+        (
+            "Held-out error",
+            f"{validation.nominal_error:.2g} before, {validation.calibrated_error:.2g} after "
+            "(1 is a typical step's change)",
+        ),
+    ]
+
+
+_BACKEND_REASONS = {"replay": "since the observations hold the simulator's state"}

@@ -1,0 +1,94 @@
+"""The run folder. A run is finished exactly when result.json exists, which is written last."""
+
+import itertools
+import json
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from calib.calibration import FORMAT, Calibration
+from calib.errors import InputError
+from calib.files import write_text
+from calib.report.html import render_html
+
+if TYPE_CHECKING:
+    import gymnasium
+
+CONFIG, RESULT, MODEL, REPORT = "config.yaml", "result.json", "model.xml", "report.html"
+Run = str | os.PathLike[str]
+
+
+def _obstacle(folder: Path, settings: dict[str, Any]) -> str | None:
+    """Why a run with these settings may not use the folder. It may finish its own earlier try."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        return f"cannot be written, since {nearest} is not a writable folder"
+    if (folder / RESULT).exists():
+        return "already holds a finished run"
+    if (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == _as_yaml(
+        settings
+    ).encode():
+        return None
+    taken = [name for name in (CONFIG, MODEL, REPORT) if (folder / name).exists()]
+    return f"already holds a {taken[0]} from another run" if taken else None
+
+
+def check_folder(folder: Path, settings: dict[str, Any]) -> None:
+    if obstacle := _obstacle(folder, settings):
+        raise InputError(f"The output folder {folder} {obstacle}. Choose another with --out.")
+
+
+def default_folder(settings: dict[str, Any]) -> Path:
+    """runs/NAME, numbered if another run has that."""
+    path = Path(settings["dataset"][0] if settings["dataset"] else "run")
+    name = re.sub(r"[^\w.-]", "_", path.stem)[:100]
+    check_folder(Path("runs") / ".new", settings)
+    folders = (Path("runs") / (f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))
+    return next(folder for folder in folders if not _obstacle(folder, settings))
+
+
+def _as_yaml(settings: dict[str, Any]) -> str:
+    return yaml.safe_dump(settings, sort_keys=False)
+
+
+def begin(folder: Path, settings: dict[str, Any]) -> None:
+    """Claim the folder."""
+    check_folder(folder, settings)
+    write_text(folder / CONFIG, _as_yaml(settings))
+
+
+def finish(folder: Path, calibration: Calibration) -> None:
+    report, result = render_html(calibration), json.dumps(calibration.to_dict(), indent=2)
+    write_text(folder / MODEL, calibration.model_xml)
+    write_text(folder / REPORT, report)
+    write_text(folder / RESULT, result + "\n")
+
+
+def load(run: Run) -> Calibration:
+    """The calibration in a run folder."""
+    folder = Path(run)
+    if not (folder / RESULT).is_file():
+        raise InputError(f"{folder} has no {RESULT}. Give the folder of a finished `calib fit`.")
+    try:
+        content = json.loads((folder / RESULT).read_bytes())
+        if content["format"] == FORMAT:
+            return Calibration.from_dict(content, (folder / MODEL).read_text(encoding="utf-8"))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The run in {folder} is damaged ({error!r}). Repeat it from its {CONFIG}."
+        ) from error
+    raise InputError(
+        f"{folder} has format {content['format']!r}, and this release reads format {FORMAT}. "
+        "Upgrade calib."
+    )
+
+
+def make_env(run: Run | Calibration, **kwargs: Any) -> "gymnasium.Env":
+    """The Gymnasium environment with the calibrated model. `kwargs` go to `gymnasium.make`."""
+    from calib.simulators.environment import make_gymnasium_env
+
+    calibration = run if isinstance(run, Calibration) else load(run)
+    return make_gymnasium_env(calibration.task, calibration.model_xml, **kwargs)
