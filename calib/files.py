@@ -11,7 +11,7 @@ def staged(destination: Path) -> Iterator[Path]:
     """Yield a path at which to build a file or folder, then move it to `destination` whole."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as folder:
-        draft = Path(folder) / destination.name
+        draft = Path(folder).absolute() / destination.name
         yield draft
         draft.replace(destination)
 

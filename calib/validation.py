@@ -14,7 +14,7 @@ Verdict = Literal["good", "approximate", "poor"]
 _PAIRS = 200  # of consecutive transitions
 _FEWEST_PAIRS = 60  # with fewer, structure could hide from the tests below
 _TRIMMED = 0.05  # the share of transitions, the worst, that an error leaves out
-_SMALL_ERROR = 0.1
+_SMALL_ERROR = 0.15
 _LARGE_ERROR = 0.5
 _CLEARLY_HELPS = 0.5  # calibrated error over nominal error
 
@@ -39,12 +39,10 @@ def assess(world: World, values: np.ndarray, held_out: Audit, seed: int) -> Asse
     firsts = spread(usable, _PAIRS, np.random.default_rng([seed, 2]))
     rows = np.union1d(firsts, np.intersect1d(firsts + 1, usable))
     windows = Windows.cut(held_out, world.task, rows, 1)
-
-    def replay(world: World, values: np.ndarray) -> np.ndarray:
-        return windows.residuals(world.simulator(len(windows), forces=False), values[None])[0]
-
-    residuals = replay(world, values)
-    before = _trimmed_error(replay(replace(world, engine="current"), np.array(world.start)))
+    residuals = windows.residuals_at(world, values)
+    before = _trimmed_error(
+        windows.residuals_at(replace(world, engine="current"), np.array(world.start))
+    )
     validation = Validation(before, _trimmed_error(residuals), len(windows))
     pairs = np.flatnonzero((np.diff(rows) == 1) & ~held_out.episodes.ends[rows[:-1]])
     return Assessment(validation, *_judge(validation, windows, residuals, pairs))
@@ -75,7 +73,8 @@ def _judge(
                 "What remains looks like noise on the observations, which biases a replay from "
                 "logged states."
             )
-        if np.abs(products).max() < chance and not _predictable(channels, windows):
+        uncorrelated = np.abs(products).max() < chance
+        if error < _SMALL_ERROR and uncorrelated and not _predictable(channels, windows):
             return "good", "What remains on held-out data is consistent with noise."
     if error < _SMALL_ERROR or error < _CLEARLY_HELPS * validation.nominal_error:
         return "approximate", f"The calibrated model follows the data, but not exactly. {remedy}"

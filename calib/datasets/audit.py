@@ -138,10 +138,12 @@ def _false_successors(episodes: Episodes, task: Task) -> np.ndarray:
     # Joints only: the root's orientation may be a quaternion, which has no matching velocity.
     joints = min(task.nq - task.root_size, task.nv - 3) if task.nv > 3 else task.nv
     qpos, qvel = slice(task.nq - joints, task.nq), slice(-joints, None)
-    moved = np.abs(after[:, qpos] - before[:, qpos])
-    reach = period * np.maximum(np.abs(before[:, qvel]), np.abs(after[:, qvel]))
+    speeds = before[:, qvel], after[:, qvel]
+    unexplained = np.abs(after[:, qpos] - before[:, qpos] - period * np.mean(speeds, axis=0))
+    # The mean speed accounts for a step's motion exactly if the acceleration is constant.
+    slack = period * np.ptp(speeds, axis=0) / 4 + task.reset_noise_scale / 2
     resets = np.zeros(len(episodes), bool)
-    resets[suspects] = (moved > 2 * reach + 2 * task.reset_noise_scale).any(axis=1)
+    resets[suspects] = (unexplained > slack).any(axis=1)
     # A logger that reads the successor after the reset repeats the next episode's first row.
     last = np.flatnonzero(episodes.ends[:-1])
     repeats = (episodes.next_observations[last] == episodes.observations[last + 1]).all(axis=1)

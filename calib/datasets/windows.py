@@ -8,6 +8,7 @@ from calib.datasets.audit import Audit, is_clipped
 from calib.errors import InputError
 from calib.simulators.interface import SettableSimulator
 from calib.simulators.tasks import Task
+from calib.simulators.world import World
 
 HELD_OUT_SHARE = 0.2
 MIN_ROWS = 20
@@ -83,6 +84,10 @@ class Windows:
         errors = (visited.reshape(copies, *self.targets.shape) - self.targets) * self.weights
         known = np.count_nonzero(self.weights, axis=(1, 2))
         return errors.reshape(copies, len(self), -1) / np.sqrt(known)[:, None]
+
+    def residuals_at(self, world: World, values: np.ndarray) -> np.ndarray:
+        """The residuals, (windows, steps * state), at one set of values."""
+        return self.residuals(world.simulator(len(self), forces=False), values[None])[0]
 
 
 def _typical_change(data: Audit, task: Task) -> np.ndarray:

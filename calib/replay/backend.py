@@ -37,7 +37,7 @@ def _restore_unused(world: World, windows: Windows, solution: Solution) -> Solut
     if not dead.any():
         return solution
     values = np.where(dead, [parameter.nominal for parameter in world.free], solution.values)
-    residuals = windows.residuals(world.simulator(len(windows), forces=False), values[None])[0]
+    residuals = windows.residuals_at(world, values)
     # A value can be without effect here and matter there: a geom's friction below the floor's.
     unchanged = np.allclose(np.nan_to_num(residuals), solution.residuals, atol=ROUNDING)
     return replace(solution, values=values) if unchanged else solution

@@ -8,15 +8,17 @@ import numpy as np
 from calib.config import FitConfig
 from calib.datasets.audit import Audit, audit
 from calib.datasets.episodes import Episodes
-from calib.datasets.windows import EXACT, Windows, split, spread, start_rows
+from calib.datasets.windows import EXACT, Windows, split, spread, start_rows, window_errors
 from calib.errors import InputError
-from calib.replay.solver import ROUNDING, Solution, solve
+from calib.replay.solver import ROUNDING, Solution, escape, solve
 from calib.simulators.engines import ENGINES, engine_of_release
 from calib.simulators.models import load_model
 from calib.simulators.tasks import TASKS, Task, find_task, id_in_name, parse_id, with_layout
 from calib.simulators.world import World
 
-_TRIAL_WINDOWS = 80
+_TRIAL_WINDOWS = 64
+_SCORED_WINDOWS = 500
+_RESTARTS = 2
 _TRIAL_TOLERANCE = 1e-4
 _FAR_BETTER = 0.5  # the ratio of errors that overrules a claimed body, or the logged timing
 
@@ -31,10 +33,11 @@ class Trial:
     training: Audit
     held_out: Audit
     solution: Solution
+    errors: np.ndarray  # on more windows than were fitted: variants may differ in rare contacts
 
     @property
     def exact_share(self) -> float:
-        return float((self.solution.errors < EXACT).mean())
+        return float((self.errors < EXACT).mean())
 
     @property
     def is_exact(self) -> bool:
@@ -42,7 +45,7 @@ class Trial:
 
     @property
     def log_errors(self) -> np.ndarray:
-        return np.log(np.maximum(self.solution.errors, ROUNDING))
+        return np.log(np.maximum(self.errors, ROUNDING))
 
 
 def detect(episodes: Episodes, config: FitConfig) -> Trial:
@@ -157,30 +160,54 @@ def _best_variant(
 ) -> Trial:
     rng, layout = np.random.default_rng(config.seed), variants[0][0]
     training, held_out = split(audit(episodes, layout, shift), rng)
-    rows = spread(start_rows(training, 1), _TRIAL_WINDOWS, rng)
-    windows = Windows.cut(training, layout, rows, 1)
-    best, tried = None, set()
+    usable = start_rows(training, 1)
+    fitted, scored = (
+        Windows.cut(training, layout, spread(usable, count, rng), 1)
+        for count in (_TRIAL_WINDOWS, _SCORED_WINDOWS)
+    )
+
+    def attempt(world: World, start: np.ndarray) -> Trial:
+        solution = solve(world, fitted, start, _TRIAL_TOLERANCE)
+        errors = window_errors(scored.residuals_at(world, solution.values))
+        return Trial(world, training, held_out, solution, errors)
+
+    def compare(start: np.ndarray | None) -> Trial:
+        worlds = _distinct_worlds(variants, config)
+        first = next(worlds)
+        best = attempt(first, np.array(first.start) if start is None else start)
+        while best.exact_share < 1 and (world := next(worlds, None)):
+            trial = attempt(world, best.solution.values)
+            best = trial if _clearly_better(trial, best) else best
+        return best
+
+    best = compare(None)
+    for _ in range(_RESTARTS):
+        if best.is_exact:
+            break
+        # Even with no better point, early variants deserve a try from where later ones got to.
+        better = escape(best.world, fitted, best.solution)
+        best = compare(best.solution.values if better is None else better)
+        if better is None:
+            break
+    return best
+
+
+def _distinct_worlds(variants: list[Variant], config: FitConfig) -> Iterator[World]:
+    """A world for each variant whose physics differ from every earlier one's."""
+    seen = set()
     for task, engine in variants:
         model = load_model(task, engine)
         physics = (task.xml_file, model.geom_margin.tobytes(), model.body_mass.tobytes())
-        if physics in tried:
-            continue
-        tried.add(physics)
-        world = World.build(
-            task, engine, config.params, config.init, config.fix, config.bounds, config.threads
-        )
-        if not world.free:
-            raise InputError(
-                "Nothing is left to fit. Name a parameter in --params that is not in --fix."
+        if physics not in seen:
+            seen.add(physics)
+            world = World.build(
+                task, engine, config.params, config.init, config.fix, config.bounds, config.threads
             )
-        start = best.solution.values if best else np.array(world.start)
-        trial = Trial(world, training, held_out, solve(world, windows, start, _TRIAL_TOLERANCE))
-        if not best or _clearly_better(trial, best):
-            best = trial
-        if best.exact_share == 1:
-            break
-    assert best
-    return best
+            if not world.free:
+                raise InputError(
+                    "Nothing is left to fit. Name a parameter in --params that is not in --fix."
+                )
+            yield world
 
 
 def _far_better(trial: Trial, best: Trial) -> bool:

@@ -6,7 +6,7 @@ squares, and near it only the windows that really disagree are discounted.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ _DIFFERENCE_STEP = 1e-6  # all steps and tolerances are in units of each paramet
 _SCALE_QUANTILE = 0.75
 _LARGEST_STEP = 2.0
 _NEAR_BOUND = 0.02
+_SCAN_POINTS = 7
+_ESCAPE_GAIN = 0.01
 _STEEPEST_SLOPE = 1e3  # beyond this a contact switched within the difference step
 
 
@@ -35,7 +37,7 @@ class Solution:
         return max(float(np.quantile(self.errors, _SCALE_QUANTILE)), ROUNDING)
 
     def loss(self, scale: float) -> float:
-        return float(np.log1p((self.errors / scale) ** 2).mean())
+        return float(_cauchy(self.errors, scale))
 
     @property
     def weights(self) -> np.ndarray:
@@ -59,9 +61,10 @@ def solve(world: World, windows: Windows, start: np.ndarray, tolerance: float = 
     with progress_bar("Fitting", MAX_ITERATIONS, " iterations") as bar:
         for _ in range(MAX_ITERATIONS):
             step = _bounded_step(world, current, damping)
+            values = np.clip(current.values + step * world.scales, *world.bounds)
             if np.abs(step).max() < tolerance:
-                break
-            trial = linearise(np.clip(current.values + step * world.scales, *world.bounds))
+                return replace(current, values=values)  # too small a step to need checking
+            trial = linearise(values)
             gain = current.loss(current.loss_scale) - trial.loss(current.loss_scale)
             if gain > 0:
                 current, damping = trial, damping / 10
@@ -71,6 +74,27 @@ def solve(world: World, windows: Windows, start: np.ndarray, tolerance: float = 
                 break
             bar.update()
     return current
+
+
+def escape(world: World, windows: Windows, at: Solution) -> np.ndarray | None:
+    """A better point than a local minimum, if moving one parameter across its range finds one.
+
+    Friction makes such minima: near zero, and wherever nothing slips.
+    """
+    simulator = world.simulator(_SCAN_POINTS * len(windows), forces=False)
+    best, least = None, at.loss(at.loss_scale) - _ESCAPE_GAIN
+    for index, parameter in enumerate(world.free):
+        spacing = np.geomspace if parameter.low > 0 else np.linspace
+        probes = np.tile(at.values, (_SCAN_POINTS, 1))
+        probes[:, index] = spacing(parameter.low, parameter.high, _SCAN_POINTS + 2)[1:-1]
+        losses = _cauchy(window_errors(windows.residuals(simulator, probes)), at.loss_scale)
+        if losses.min() < least:
+            best, least = probes[losses.argmin()], losses.min()
+    return best
+
+
+def _cauchy(errors: np.ndarray, scale: float) -> np.ndarray:
+    return np.log1p((errors / scale) ** 2).mean(axis=-1)
 
 
 def _lineariser(world: World, windows: Windows) -> Callable[[np.ndarray], Solution]:

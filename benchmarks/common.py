@@ -1,0 +1,57 @@
+"""What the benchmarks share: the truth behind public files, and saving results as they come."""
+
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+PUBLIC_DATA = Path(
+    os.environ.get("CALIB_PUBLIC_DATA", Path(__file__).parents[2] / "shared" / "data")
+)
+RESULTS = Path(__file__).parent / "results"
+FAR_START = {"friction": 1.2, "gain": 0.6, "gravity": -6.0}
+STOCK_FRICTION = {"Hopper": 2.0, "HalfCheetah": 0.4, "Walker2d": 1.9, "Ant": 1.0}
+
+
+def body_of(name: str) -> str:
+    return next(body for body in STOCK_FRICTION if body.lower() in name.lower())
+
+
+def public_truth(name: str) -> dict[str, float]:
+    gravity = -4.91 if "050g" in name else -9.81
+    return {"friction": STOCK_FRICTION[body_of(name)], "gain": 1.0, "gravity": gravity}
+
+
+def random_truth(body: str, rng: np.random.Generator) -> dict[str, float]:
+    return {
+        "friction": STOCK_FRICTION[body] * rng.uniform(0.5, 1.5),
+        "gain": rng.uniform(0.6, 1.4),
+        "gravity": rng.uniform(-14, -5),
+    }
+
+
+def design_error(values: dict[str, float], truth: dict[str, float]) -> float:
+    return float(np.mean([abs(values[name] - truth[name]) for name in truth]))
+
+
+class Results:
+    """A file of JSON lines under results/. The first line describes the machine."""
+
+    def __init__(self, name: str, resume: bool = False) -> None:
+        self.path = RESULTS / f"{name}.jsonl"
+        if not (resume and self.path.exists()):
+            RESULTS.mkdir(exist_ok=True)
+            versions = {package: version(package) for package in ("mujoco", "numpy", "torch")}
+            machine = {"cores": os.cpu_count(), "python": platform.python_version(), **versions}
+            self.path.write_text(json.dumps(machine) + "\n")
+
+    def rows(self) -> list[dict]:
+        return [json.loads(line) for line in self.path.read_text().splitlines()[1:]]
+
+    def add(self, **row: object) -> None:
+        print(row, flush=True)
+        with self.path.open("a") as file:
+            file.write(json.dumps(row) + "\n")

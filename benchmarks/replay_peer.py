@@ -1,0 +1,115 @@
+"""The replay backend against `mujoco.sysid`, on the same file in the same run.
+
+The peer is handed the right environment and engine, trustworthy windows, controls repeated at
+the physics rate (it interpolates linearly), and sensor times shifted by one physics step.
+Only its optimiser is timed. Our time is all of `calib.fit`, from opening the file.
+"""
+
+import time
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from common import FAR_START, PUBLIC_DATA, Results, body_of, design_error, public_truth
+from mujoco import sysid
+
+import calib
+from calib.datasets.audit import audit, is_clipped
+from calib.datasets.windows import spread, start_rows
+from calib.simulators.models import export_xml
+from calib.simulators.tasks import Task, find_task
+from calib.simulators.world import World
+
+FILES = ("dropo/hopper10000", "opolo/Hopper-v2_score3500", "opolo/HalfCheetah-v2_score6000")
+WINDOWS, REPEATS = 50, 3
+WINDOW_SECONDS = 0.08  # 10 steps of Hopper; the peer does not converge on 10 of HalfCheetah
+
+
+def spec_with_sensors(task: Task) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec.from_string(export_xml(task, "2.0", {}))
+    kinds, joint = mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_JOINT
+    for kind, joints in (
+        (kinds.mjSENS_JOINTPOS, spec.joints[1:]),
+        (kinds.mjSENS_JOINTVEL, spec.joints),
+    ):
+        for item in joints:
+            spec.add_sensor(
+                name=f"{kind.name}_{item.name}", type=kind, objtype=joint, objname=item.name
+            )
+    return spec
+
+
+def peer_parameters(task: Task, spec: mujoco.MjSpec) -> sysid.ParameterDict:
+    frictions = np.array([geom.friction[0] for geom in spec.geoms])
+
+    def friction(spec, parameter):
+        for geom, share in zip(spec.geoms, frictions / frictions.max(), strict=True):
+            geom.friction[0] = share * parameter.value[0]
+
+    def gain(spec, parameter):
+        for actuator in spec.actuators:
+            actuator.gainprm[0] = parameter.value[0]
+
+    def gravity(spec, parameter):
+        spec.option.gravity[2] = parameter.value[0]
+
+    parameters = sysid.ParameterDict()
+    ours = World.build(task, params=list(FAR_START)).free  # the same search ranges
+    for p, modifier in zip(ours, (friction, gain, gravity), strict=True):
+        parameters.add(sysid.Parameter(p.name, FAR_START[p.name], p.low, p.high, modifier=modifier))
+    return parameters
+
+
+def run_peer(path: Path, seed: int) -> tuple[dict[str, float], float]:
+    task = find_task(f"{body_of(path.stem)}-v4")
+    data, spec = audit(calib.load_dataset(path), task), spec_with_sensors(task)
+    model, episodes, skip = spec.compile(), data.episodes, task.frame_skip
+    horizon = round(WINDOW_SECONDS / (skip * model.opt.timestep))
+    rows = start_rows(data, horizon + 1)
+    clipped = is_clipped(task.state(episodes.next_observations), task).any(axis=1)
+    rows = rows[~clipped[rows[:, None] + np.arange(horizon)].any(axis=1)]
+    times = np.arange((horizon + 1) * skip) * model.opt.timestep
+    starts, controls, sensors = [], [], []
+    for row in spread(rows, WINDOWS, np.random.default_rng(seed)):
+        starts.append(sysid.create_initial_state(model, *np.split(data.states[row], [task.nq])))
+        held = np.repeat(episodes.actions[row : row + horizon + 1], skip, axis=0)
+        controls.append(sysid.TimeSeries(times, held.astype(float)))
+        measured = episodes.next_observations[row : row + horizon].astype(float)
+        sensors.append(
+            sysid.TimeSeries.from_names(times[skip::skip] + model.opt.timestep, measured, model)
+        )
+    names = [str(index) for index in range(len(starts))]
+    sequences = sysid.ModelSequences("body", spec, names, starts, controls, sensors)
+    residual, parameters = (
+        sysid.build_residual_fn(models_sequences=[sequences]),
+        peer_parameters(task, spec),
+    )
+    started = time.perf_counter()
+    fitted, _ = sysid.optimize(parameters, residual, optimizer="scipy", verbose=False)
+    return {name: float(fitted[name].value[0]) for name in FAR_START}, time.perf_counter() - started
+
+
+def main() -> None:
+    results = Results("replay_peer")
+    for name in FILES:
+        path, truth = PUBLIC_DATA / f"{name}.hdf5", public_truth(name)
+        calib.fit(path)  # imports, which the peer's time leaves out too
+        for seed in range(REPEATS):
+            values, peer_seconds = run_peer(path, seed)
+            started = time.perf_counter()
+            ours = calib.fit(
+                path, env=f"{body_of(name)}-v4", engine="2.0", init=FAR_START, seed=seed
+            )
+            seconds = time.perf_counter() - started
+            results.add(
+                data=name,
+                seed=seed,
+                seconds=seconds,
+                error=design_error(ours.values, truth),
+                peer_seconds=peer_seconds,
+                peer_error=design_error(values, truth),
+            )
+
+
+if __name__ == "__main__":
+    main()
