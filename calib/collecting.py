@@ -9,12 +9,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from calib.config import check_range, parse_values
 from calib.datasets.columns import check_size
 from calib.datasets.d4rl import write_d4rl
 from calib.datasets.minari import write_minari
 from calib.errors import InputError
 from calib.files import staged
+from calib.options import check_range, parse_values
 from calib.policies.stored import MlpPolicy, load_policy
 from calib.progress import progress_bar
 from calib.simulators.engines import ENGINES

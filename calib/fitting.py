@@ -8,11 +8,13 @@ from typing import Any
 
 from calib import runs
 from calib.calibration import Calibration, DataSummary
-from calib.config import FitConfig, from_options
+from calib.config import FitConfig
+from calib.datasets.problem import Problem
 from calib.datasets.sources import Source, load_dataset
 from calib.estimates import Fit
+from calib.options import from_options
 from calib.replay.backend import fit_replay
-from calib.replay.detection import Trial, detect
+from calib.replay.detection import detect
 from calib.simulators.models import export_xml
 
 
@@ -30,7 +32,18 @@ def fit(
     if folder:
         runs.check_folder(folder, settings)
     trial = detect(load_dataset(dataset, config.max_rows), config)
-    calibration = _conclude("replay", trial, fit_replay(trial, config))
+    if config.backend == "oted":
+        from calib.designers.backend import fit_oted  # PyTorch takes seconds to import
+        from calib.designers.behaviour import given_policy
+
+        # The trial's rough values stay behind: it has only named the task and the engine.
+        problem = Problem(trial.world, trial.training, trial.held_out)
+        policy = given_policy(problem, config.policy)
+        if folder:
+            runs.begin(folder, settings)
+        calibration = _conclude("oted", problem, fit_oted(problem, policy, config, folder))
+    else:
+        calibration = _conclude("replay", trial, fit_replay(trial, config))
     if folder:
         runs.begin(folder, settings)
         runs.finish(folder, calibration)
@@ -45,10 +58,10 @@ def run_settings(dataset: Source | Sequence[Source], config: FitConfig) -> dict[
     return {"dataset": names, **asdict(config)}
 
 
-def _conclude(backend: str, trial: Trial, result: Fit) -> Calibration:
-    world, data = trial.world, trial.training
+def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
+    world, data = problem.world, problem.training
     validation, verdict, reason = result.assessment
-    usable = int(data.settable.sum() + trial.held_out.settable.sum())
+    usable = int(data.settable.sum() + problem.held_out.settable.sum())
     origin = data.episodes.origin
     values = {name: e.value for name, e in result.parameters.items()} | dict(world.fixed)
     return Calibration(

@@ -10,6 +10,7 @@ COMMANDS = {
     "fit": "calibrate a simulator to a dataset",
     "inspect": "show what a dataset holds, and what is wrong with it",
     "collect": "record a dataset under any parameters",
+    "train": "train one Lightning module, through Lightning's own CLI",
 }
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from calib.cli.parsing import Parser
-from calib.config import FitConfig, from_options
+from calib.config import FitConfig
+from calib.options import from_options
 
 # These also take text such as `a=1,b=2`, which FitConfig parses.
 _TEXT_OR_YAML = {

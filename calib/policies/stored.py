@@ -1,6 +1,7 @@
 """Gaussian MLP policies as plain arrays. They run on NumPy and load no pickle."""
 
 import os
+import pickle
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +15,21 @@ from calib.errors import InputError
 from calib.simulators.tasks import Task
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
-LOG_STD_RANGE = (-20.0, 2.0)
+CHECKPOINT_KEY = "policy"  # where a Lightning checkpoint holds these arrays
+_LOG_STD_LIMITS = (-20.0, 2.0)
+_REMEDY = (
+    "Give an npz file of MLP weights, a checkpoint of a policy, or a D4RL medium or expert file."
+)
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    pickle.UnpicklingError,
+    zipfile.BadZipFile,
+)
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
@@ -32,6 +47,7 @@ class MlpPolicy:
     squash: float  # actions are squash * tanh(.), or unsquashed if this is 0
     obs_mean: np.ndarray
     obs_std: np.ndarray
+    log_std_range: tuple[float, ...] = ()  # a tanh maps the log std into this, if it is given
 
     def __call__(
         self, observations: np.ndarray, rng: np.random.Generator | None = None
@@ -47,8 +63,12 @@ class MlpPolicy:
             x = _ACTIVATIONS[self.activation](x @ weights + biases)
         actions = x @ self.mean[0] + self.mean[1]
         if rng is not None:
-            log_std = np.clip(x @ self.log_std[0] + self.log_std[1], *LOG_STD_RANGE)
-            actions = actions + np.exp(log_std) * rng.standard_normal(actions.shape)
+            log_std = x @ self.log_std[0] + self.log_std[1]
+            if self.log_std_range:
+                low, high = self.log_std_range
+                log_std = low + (high - low) * (np.tanh(log_std) + 1) / 2
+            std = np.exp(log_std.clip(*_LOG_STD_LIMITS))
+            actions = actions + std * rng.standard_normal(actions.shape)
         return self.squash * np.tanh(actions) if self.squash else actions
 
     def for_task(self, task: Task) -> "MlpPolicy":
@@ -77,7 +97,7 @@ class MlpPolicy:
         arrays = {"W_log_std": self.log_std[0], "b_log_std": self.log_std[1]}
         for index, layer in enumerate((*self.hidden, self.mean)):
             arrays[f"W{index}"], arrays[f"b{index}"] = layer
-        names = ("activation", "squash", "obs_mean", "obs_std")
+        names = ("activation", "squash", "obs_mean", "obs_std", "log_std_range")
         return arrays | {name: np.asarray(getattr(self, name)) for name in names}
 
     @classmethod
@@ -99,6 +119,7 @@ class MlpPolicy:
             squash=float(arrays.get("squash", sac_style)),
             obs_mean=np.ravel(arrays.get("obs_mean", np.zeros(inputs))),
             obs_std=np.ravel(arrays.get("obs_std", np.ones(inputs))),
+            log_std_range=tuple(np.ravel(arrays.get("log_std_range", ())).tolist()),
         )
         if not np.isfinite(policy(policy.obs_mean, np.random.default_rng(0))).all():
             raise ValueError("its actions are not finite")
@@ -106,20 +127,27 @@ class MlpPolicy:
 
 
 def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
-    """A policy from an npz file, or from a D4RL file that carries its behaviour policy."""
+    """A policy from an npz file, a checkpoint, or a D4RL file that carries its behaviour policy."""
     path = Path(path).expanduser()
     if not path.is_file():
-        raise InputError(f"There is no policy at {path}. Give an npz file or a D4RL file.")
+        raise InputError(f"There is no policy at {path}. {_REMEDY}")
     try:
         if h5py.is_hdf5(path):
             return MlpPolicy.from_arrays(_d4rl_arrays(path))
+        if path.suffix == ".ckpt":
+            return MlpPolicy.from_arrays(_checkpoint_arrays(path))
         with np.load(path, allow_pickle=False) as archive:
             return MlpPolicy.from_arrays(dict(archive))
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} holds no usable policy ({type(error).__name__}: {error}). Give an npz file "
-            "of MLP weights, or a D4RL medium or expert file."
-        ) from error
+    except _UNREADABLE as error:
+        cause = f"{type(error).__name__}: {str(error).partition('. ')[0]}"
+        raise InputError(f"{path} holds no usable policy ({cause}). {_REMEDY}") from error
+
+
+def _checkpoint_arrays(path: Path) -> dict[str, np.ndarray]:
+    import torch
+
+    arrays = torch.load(path, map_location="cpu", weights_only=True)[CHECKPOINT_KEY]
+    return {key: np.array(v) if isinstance(v, str) else v.numpy() for key, v in arrays.items()}
 
 
 def _d4rl_arrays(path: Path) -> dict[str, np.ndarray]:

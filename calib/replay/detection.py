@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from calib.config import FitConfig
-from calib.datasets.audit import Audit, audit
+from calib.datasets.audit import audit
 from calib.datasets.episodes import Episodes
+from calib.datasets.problem import Problem
 from calib.datasets.windows import EXACT, Windows, split, spread, start_rows, window_errors
 from calib.errors import InputError
 from calib.replay.solver import ROUNDING, Solution, escape, solve
@@ -26,12 +27,9 @@ Variant = tuple[Task, str]  # with an engine
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Problem):
     """A candidate world, the data as it sees them, and a rough fit to the training part."""
 
-    world: World
-    training: Audit
-    held_out: Audit
     solution: Solution
     errors: np.ndarray  # on more windows than were fitted: variants may differ in rare contacts
 

@@ -39,4 +39,7 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
     ]
 
 
-_BACKEND_REASONS = {"replay": "since the observations hold the simulator's state"}
+_BACKEND_REASONS = {
+    "replay": "since the observations hold the simulator's state",
+    "oted": "as asked",
+}

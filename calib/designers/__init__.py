@@ -1,0 +1,1 @@
+"""The OTED backend: find parameters under which a policy's rollouts look like the data."""

@@ -1,0 +1,103 @@
+"""The OTED fit: a behaviour policy, a search for each seed, a choice, and a refinement."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from calib.config import FitConfig
+from calib.datasets.problem import Problem
+from calib.designers.behaviour import learn_policy, make_rollouts
+from calib.designers.refinement import OVERLAP_ROWS, Refinement
+from calib.designers.search import Oted
+from calib.designers.selection import Candidate, choose
+from calib.designers.space import DesignSpace
+from calib.estimates import Estimate, Fit
+from calib.learning.batches import RandomBatches, Transitions
+from calib.learning.trainer import Stage, torch_settings
+from calib.policies.stored import MlpPolicy
+from calib.simulators.world import World
+from calib.validation import assess
+
+_NORMAL_95 = 1.96
+
+
+def fit_oted(
+    problem: Problem, policy: MlpPolicy | None, config: FitConfig, folder: Path | None
+) -> Fit:
+    """With a folder, each stage continues from the checkpoint that it finds there."""
+    world, settings = problem.world, config.oted
+    data = Transitions.of(problem.training.episodes, world.task.observed_state_size)
+    behaviour = "given" if config.policy else "stored" if policy else settings.behaviour
+
+    def stage(name: str, number: int) -> Stage:
+        made = Stage(name, (config.seed, number), folder, config.device)
+        made.seed_torch()
+        return made
+
+    with torch_settings(config.device, config.threads):
+        policy = policy or learn_policy(data, world.task.action_limit, settings, stage("policy", 0))
+        rollouts = make_rollouts(problem, policy, settings.starts == "reset")
+
+        candidates = []
+        for seed in range(settings.seeds):
+            searching = stage(f"search-{seed + 1}", 2 + seed)
+            search = Oted(data, rollouts, settings.search)
+            batches = RandomBatches(data, settings.batch_size, settings.updates)
+            searching.train(search, batches, settings.rounds)
+            candidates.append(Candidate.of(search))
+        chosen = choose(candidates, settings.selection)
+        design, covariance = candidates[chosen].mean, candidates[chosen].covariance
+        responds, rounds = np.ones(len(design), bool), 0
+
+        if settings.refinement.rounds:
+            refining = stage("refinement", 1)
+            start = torch.tensor(design, dtype=torch.float32)
+            refinement = Refinement(data, rollouts, start, settings.refinement)
+            batches = RandomBatches(data, OVERLAP_ROWS, settings.refinement.updates)
+            refining.train(refinement, batches, settings.refinement.rounds + 1)
+            result, rounds = refinement.result(), len(refinement.comparisons)
+            design, covariance = result.design.double().numpy(), result.covariance.double().numpy()
+            responds = result.responds.numpy()
+
+    space = rollouts.space
+    details = {
+        "starts": settings.starts,
+        "behaviour": behaviour,
+        "searches": [
+            {"values": space.named(c.mean), "log_ratio": c.log_ratio, "deviation": c.deviation}
+            for c in candidates
+        ],
+        "chosen": chosen,
+        "refinement_rounds": rounds,
+        "distribution": {
+            "mean": design.tolist(),
+            "covariance": covariance.tolist(),
+            "low": space.low.tolist(),
+            "high": space.high.tolist(),
+        },
+    }
+    slopes = space.slopes(design) * responds
+    return Fit(
+        parameters=_estimates(world, space, design, covariance, responds),
+        covariance=covariance * np.outer(slopes, slopes),
+        assessment=assess(world, space.values(design), problem.held_out, config.seed),
+        details=details,
+    )
+
+
+def _estimates(
+    world: World,
+    space: DesignSpace,
+    design: np.ndarray,
+    covariance: np.ndarray,
+    responds: np.ndarray,
+) -> dict[str, Estimate]:
+    reach = _NORMAL_95 * np.sqrt(np.diag(covariance))
+    rows = space.values(np.array([design, design - reach, design + reach])).T.tolist()
+    return {
+        parameter.name: Estimate.within(parameter, *row)
+        if matters
+        else Estimate(row[0], None, None, "no_effect")
+        for parameter, row, matters in zip(world.free, rows, responds, strict=True)
+    }

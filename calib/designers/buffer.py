@@ -1,0 +1,35 @@
+"""The replay buffer of (s, a, s', z)."""
+
+import torch
+from torch import Tensor, nn
+
+from calib.learning.batches import Transitions
+
+
+class ReplayBuffer(nn.Module):
+    """Keeps the newest rows. It is a module so that checkpoints hold it."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self.capacity = capacity
+        self._columns: list[Tensor] = []
+
+    def add(self, transitions: Transitions, designs: Tensor) -> None:
+        new = [*transitions, designs]
+        if self._columns:
+            new = [torch.cat(pair) for pair in zip(self._columns, new, strict=True)]
+        self._columns = [column[-self.capacity :] for column in new]
+
+    def clear(self) -> None:
+        self._columns = []
+
+    def sample(self, count: int, device: torch.device) -> tuple[Transitions, Tensor]:
+        rows = torch.randint(len(self._columns[0]), (count,))
+        *columns, designs = (column[rows].to(device) for column in self._columns)
+        return Transitions(*columns), designs
+
+    def get_extra_state(self) -> list[Tensor]:
+        return self._columns
+
+    def set_extra_state(self, state: list[Tensor]) -> None:
+        self._columns = [column.cpu() for column in state]

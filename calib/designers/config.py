@@ -1,0 +1,150 @@
+"""OTED's settings. They are flags too, so this imports no PyTorch."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from calib.options import check_choices, check_ranges
+
+_COUNT, _LAYER, _RATE, _WEIGHT = (1, 10_000_000), (1, 4096), (0, 1), (0, 1000)
+_BATCH, _ROUND_STEPS = (2, 65_536), (256, 10_000_000)
+
+
+@dataclass
+class DiscriminatorConfig:
+    """OTED's discriminator.
+
+    Args:
+        sees_successor: Judge (s, a, s') rather than (s, a).
+        hidden: Sizes of the tanh layers.
+        penalty: Weight of the gradient penalty.
+        lr: Adam's rate.
+    """
+
+    sees_successor: bool = True
+    hidden: list[int] = field(default_factory=lambda: [128, 128])
+    penalty: float = 0.1
+    lr: float = 1e-3
+
+    def __post_init__(self) -> None:
+        check_ranges(self, hidden=_LAYER, penalty=_WEIGHT, lr=_RATE)
+
+
+@dataclass
+class DesignerConfig:
+    """OTED's designer.
+
+    Args:
+        actor_hidden: Sizes of the actor's ReLU layers. With none, q is learned directly.
+        critic_hidden: Sizes of each critic's ReLU layers.
+        actor_lr: Adam's rate for the actor.
+        critic_lr: Adam's rate for the critics.
+        full_covariance: Let q correlate the parameters.
+        entropy_weight: alpha.
+        prior_log_std: Of the prior, and of q at first, before the tanh.
+        kl_weight: lambda, at first.
+        kl_decay: lambda is multiplied by this over every kl_decay_steps.
+        kl_decay_steps: In updates of the actor.
+    """
+
+    actor_hidden: list[int] = field(default_factory=list)
+    critic_hidden: list[int] = field(default_factory=lambda: [64, 64])
+    actor_lr: float = 1e-3
+    critic_lr: float = 3e-3
+    full_covariance: bool = True
+    entropy_weight: float = 0.05
+    prior_log_std: float = -1.0
+    kl_weight: float = 0.5
+    kl_decay: float = 0.5
+    kl_decay_steps: int = 200
+
+    def __post_init__(self) -> None:
+        check_ranges(self, actor_hidden=_LAYER, critic_hidden=_LAYER, kl_decay_steps=_COUNT)
+        check_ranges(self, actor_lr=_RATE, critic_lr=_RATE, kl_decay=_RATE)
+        check_ranges(self, entropy_weight=_WEIGHT, kl_weight=_WEIGHT, prior_log_std=(-10, 2))
+
+
+@dataclass
+class SearchConfig:
+    """OTED's search.
+
+    Args:
+        warmup_rounds: Rounds in which the designer stays random.
+        round_steps: Simulator steps in a round.
+        episode_length: The longest episode after the warm-up.
+        warmup_episode_length: The longest episode in the warm-up.
+        buffer_size: Transitions in the replay buffer.
+        reward: The discriminator's logit, or the paper's -log(1 - g), which is its softplus.
+    """
+
+    warmup_rounds: int = 3
+    round_steps: int = 8192
+    episode_length: int = 200
+    warmup_episode_length: int = 100
+    buffer_size: int = 65_536
+    reward: Literal["logit", "softplus"] = "logit"
+    discriminator: DiscriminatorConfig = field(default_factory=DiscriminatorConfig)
+    designer: DesignerConfig = field(default_factory=DesignerConfig)
+
+    def __post_init__(self) -> None:
+        check_choices(self)
+        check_ranges(self, episode_length=_COUNT, warmup_episode_length=_COUNT, buffer_size=_COUNT)
+        check_ranges(self, warmup_rounds=(0, 10_000), round_steps=_ROUND_STEPS)
+
+
+@dataclass
+class RefinementConfig:
+    """The refinement of OTED's answer.
+
+    Args:
+        rounds: The most rounds; 0 keeps the search's answer.
+        tolerance: Stop once rounds agree to this share of each search range.
+        round_steps: Simulator steps in a round.
+        updates: Updates of the dynamics model in a round.
+        batch_size: Transitions in an update.
+        hidden: Sizes of the dynamics model's layers.
+        lr: Adam's rate, at first.
+    """
+
+    rounds: int = 80
+    tolerance: float = 0.01
+    round_steps: int = 16_000
+    updates: int = 250
+    batch_size: int = 512
+    hidden: list[int] = field(default_factory=lambda: [192, 192, 192])
+    lr: float = 3e-3
+
+    def __post_init__(self) -> None:
+        check_ranges(self, rounds=(0, 10_000), tolerance=_RATE, round_steps=_ROUND_STEPS)
+        check_ranges(self, updates=_COUNT, batch_size=_BATCH, hidden=_LAYER, lr=_RATE)
+
+
+@dataclass
+class OtedConfig:
+    """The OTED backend.
+
+    Args:
+        starts: Where rollouts start: at the dataset's states, or using only reset and step.
+        behaviour: How to learn the behaviour policy, if none is given or stored.
+        behaviour_updates: Updates of that policy.
+        seeds: Independent searches to choose among.
+        selection: Choose the highest estimated log ratio, or the narrowest designer.
+        rounds: Rounds of each search, its warm-up included.
+        updates: Updates in each round of a search.
+        batch_size: Transitions in an update of the policy or a search.
+    """
+
+    starts: Literal["dataset", "reset"] = "dataset"
+    behaviour: Literal["bc", "valuedice"] = "bc"
+    behaviour_updates: int = 8000
+    seeds: int = 2
+    selection: Literal["log_ratio", "deviation"] = "log_ratio"
+    rounds: int = 12
+    updates: int = 100
+    batch_size: int = 256
+    search: SearchConfig = field(default_factory=SearchConfig)
+    refinement: RefinementConfig = field(default_factory=RefinementConfig)
+
+    def __post_init__(self) -> None:
+        check_choices(self)
+        check_ranges(self, behaviour_updates=_COUNT, seeds=(1, 1000), updates=_COUNT)
+        check_ranges(self, rounds=(self.search.warmup_rounds + 1, 1_000_000), batch_size=_BATCH)

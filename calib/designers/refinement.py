@@ -1,0 +1,136 @@
+"""Sharpening the search's answer. This stage is the project's own, and not in the paper.
+
+Near the answer, the ideal discriminator's logit is linear in each transition's evidence about
+the design, and is flat when the real and simulated means of that evidence agree. So each round
+learns the evidence from probes around a centre, and moves the centre to where the means agree.
+"""
+
+from typing import Any, cast
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from calib.designers.buffer import ReplayBuffer
+from calib.designers.config import RefinementConfig
+from calib.designers.dynamics import DynamicsModel
+from calib.designers.matching import Comparison, Match, compare, match
+from calib.designers.rollouts import Rollouts
+from calib.learning.batches import Batch, Transitions
+from calib.learning.discriminator import Discriminator
+
+_REAL_ROWS = 16_000
+_BUFFERED_ROUNDS = 12
+_FEWEST_ROUNDS = 14
+_POOLED_SHARE = 0.4  # of the rounds so far, the latest
+_WIDTHS = (0.02, 0.3)  # of the probes, in design units; they start at the widest
+_WANTED_RESPONSE = 0.3  # each probe is as wide as it must be to move the evidence this much
+OVERLAP_ROWS = 128  # in an update of the overlap discriminator
+
+
+class Refinement(LightningModule):
+    """An epoch is one round: roll out, train the dynamics model, compare with the dataset."""
+
+    origin: Tensor
+    centre: Tensor
+    widths: Tensor
+
+    def __init__(
+        self, data: Transitions, rollouts: Rollouts, design: Tensor, settings: RefinementConfig
+    ) -> None:
+        super().__init__()
+        self.rollouts, self.settings = rollouts, settings
+        self.real = data.take(torch.randperm(data.rows)[:_REAL_ROWS].sort().values)
+        self.register_buffer("origin", design.clone())
+        self.register_buffer("centre", design.clone())
+        self.register_buffer("widths", torch.full_like(design, _WIDTHS[1]))
+        self.model = DynamicsModel(data, len(design), settings.hidden)
+        average = get_ema_multi_avg_fn(1 - 1 / max(settings.updates / 2, 1))
+        self.smoothed = AveragedModel(self.model, multi_avg_fn=average)
+        self.overlap = Discriminator(data, sees_successor=False, hidden=(64, 64), penalty=0.1)
+        self.buffer = ReplayBuffer(_BUFFERED_ROUNDS * settings.round_steps)
+        self.comparisons: list[Comparison] = []
+
+    def result(self) -> Match:
+        return match(self.comparisons[-max(round(_POOLED_SHARE * len(self.comparisons)), 1) :])
+
+    @property
+    def settled(self) -> bool:
+        if len(self.comparisons) < _FEWEST_ROUNDS:
+            return False
+        result = self.result()
+        # A search range is 2 wide before it is scaled, and the tanh's slope is 1 / cosh^2.
+        shares = result.scatter.diagonal().sqrt() / result.design.cosh().square() / 2
+        return bool((shares[result.responds] < self.settings.tolerance).all())
+
+    def _draw(self, size: int) -> Tensor:
+        """Every other simulation stays at the centre."""
+        probes = torch.randn(size, len(self.centre), device=self.device)
+        probes[::2] = 0
+        return self.centre + self.widths * probes
+
+    def on_train_start(self) -> None:
+        self.trainer.should_stop = self.settled  # resumed after it had finished
+
+    def on_train_epoch_start(self) -> None:
+        # A design for each step: a state then says nothing about the design that acts on it.
+        steps, length = self.settings.round_steps, self.rollouts.longest_episode
+        simulated, designs = self.rollouts.run(self._draw, steps, length, hold=False)
+        self.latest, self.offsets = simulated.to(self.device), designs.to(self.device) - self.centre
+        # The model is judged on these before it learns from them, as it is on the real ones.
+        transitions = self.real.to(self.device), self.latest
+        self.evidence = [self._evidence(part) for part in transitions]
+        moved = (self.centre - self.origin).expand_as(self.offsets)
+        self.buffer.add(simulated, torch.cat([moved, self.offsets], dim=1).cpu())
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        simulated, designs = self.buffer.sample(self.settings.batch_size, self.device)
+        loss = self.model.loss(simulated, *designs.chunk(2, dim=1))
+        if index == 0:
+            self.log("dynamics_loss", loss, on_step=False, on_epoch=True)
+        if index % 2:
+            return loss
+        return loss + self.overlap.loss(batch.real, self.latest.sample(batch.real.rows))
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.smoothed.update_parameters(self.model)
+
+    def on_train_epoch_end(self) -> None:
+        if self.current_epoch:
+            self.comparisons.append(self._compare())
+            step = self.result().design.to(self.device) - self.centre
+            response = self.comparisons[-1].response.diagonal().clamp(min=0.01).to(self.device)
+            self.centre = self.centre + step.clamp(-self.widths, self.widths) / 2
+            self.widths = (self.widths * (_WANTED_RESPONSE / response) ** 0.25).clamp(*_WIDTHS)
+        self.log_dict(self.rollouts.space.named(self.centre.cpu().numpy()))
+        self.trainer.should_stop = self.settled
+        if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:
+            self.buffer.clear()  # it would be most of the last checkpoint
+
+    def _evidence(self, transitions: Transitions) -> Tensor:
+        model = cast(DynamicsModel, self.smoothed.module)
+        return model.evidence(transitions, self.centre - self.origin, self.widths)
+
+    @torch.no_grad()
+    def _compare(self) -> Comparison:
+        # The policy does not go quite where the data went. Weighting each side by the other's
+        # probability gives both the same (s, a), so that only the dynamics differ.
+        real = self.evidence[0], (-self.overlap(self.real.to(self.device))).sigmoid()[:, None]
+        simulated = self.evidence[1], self.overlap(self.latest).sigmoid()[:, None]
+        return compare(real, simulated, self.centre, self.widths, self.offsets / self.widths)
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0, foreach=True)
+
+    def configure_optimizers(self) -> Any:
+        weights = [*self.model.parameters(), *self.overlap.parameters()]
+        optimiser = torch.optim.Adam(weights, self.settings.lr, fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda round: 1 / (1 + round / 20))
+        return [optimiser], [schedule]
+
+    def get_extra_state(self) -> list[list[Tensor]]:
+        return [list(comparison) for comparison in self.comparisons]
+
+    def set_extra_state(self, state: list[list[Tensor]]) -> None:
+        self.comparisons = [Comparison(*parts) for parts in state]

@@ -1,0 +1,68 @@
+"""Running the behaviour policy in a batch of simulations, each under its own design."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from calib.designers.space import DesignSpace
+from calib.learning.batches import Transitions
+from calib.simulators.interface import SettableSimulator, Simulator
+
+Policy = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+_MOST_SIMULATIONS = 256
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    make_simulator: Callable[[int], Simulator]  # given how many simulations
+    space: DesignSpace
+    start: np.ndarray  # the design at which a search begins
+    policy: Policy
+    columns: int  # how many leading columns of an observation are kept
+    longest_episode: int
+    states: np.ndarray | None = None  # episodes start from these, or else from resets
+
+    def run(
+        self, draw: Callable[[int], Tensor], steps: int, episode_length: int, hold: bool = True
+    ) -> tuple[Transitions, Tensor]:
+        """About `steps` transitions, and the design under which each happened.
+
+        `draw` gives a design for each of so many simulations. Each holds its own for a whole
+        episode, or without `hold` for one step.
+        """
+        length = min(episode_length, self.longest_episode)
+        size = min(max(steps // length, 2), _MOST_SIMULATIONS)
+        simulator, everywhere = self.make_simulator(size), np.ones(size, bool)
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        designs, ages = np.zeros((size, len(self.start))), np.zeros(size, int)
+        observations, rows = self._begin(simulator, rng, everywhere), []
+        for _ in range(max(steps // size, 1)):
+            redrawn = ages == 0 if hold else everywhere
+            if redrawn.any():
+                designs = np.where(redrawn[:, None], draw(size).cpu().numpy(), designs)
+                simulator.set_parameters(self.space.values(designs[redrawn]), redrawn)
+            actions = self.policy(observations, rng)
+            step = simulator.step(actions)
+            before, after = observations[:, : self.columns], step.observations[:, : self.columns]
+            rows.append((before, actions, after, step.terminated, designs))
+            observations, ages = step.observations.copy(), ages + 1
+            done = step.terminated | (ages == length)
+            if done.any():
+                observations[done], ages[done] = self._begin(simulator, rng, done), 0
+        *columns, drawn = (
+            torch.from_numpy(np.concatenate(parts, dtype=np.float32))
+            for parts in zip(*rows, strict=True)
+        )
+        return Transitions(*columns), drawn
+
+    def _begin(
+        self, simulator: Simulator, rng: np.random.Generator, which: np.ndarray
+    ) -> np.ndarray:
+        if self.states is None:
+            return simulator.reset(rng, which)
+        states = self.states[rng.integers(len(self.states), size=which.sum())]
+        return cast(SettableSimulator, simulator).set_state(states, which)

@@ -1,0 +1,36 @@
+"""Choosing among searches that differ only in their seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from calib.designers.search import Oted
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Where a search ended: its designer's Gaussian over designs, and its score."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    log_ratio: float  # the discriminator's mean logit on fresh rollouts; 0 is a perfect match
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, search: Oted) -> "Candidate":
+        q, (simulated, _) = search.designer(), search.roll_out()
+        log_ratio = float(search.discriminator(simulated.to(search.device)).mean())
+        mean, covariance = (x.cpu().double().numpy() for x in (q.mean, q.covariance_matrix))
+        return cls(mean, covariance, log_ratio)
+
+    @property
+    def deviation(self) -> float:
+        return float(np.sqrt(np.diag(self.covariance)).mean())
+
+
+def choose(candidates: Sequence[Candidate], rule: str) -> int:
+    if rule == "deviation":
+        return int(np.argmin([candidate.deviation for candidate in candidates]))
+    return int(np.argmax([candidate.log_ratio for candidate in candidates]))

@@ -1,0 +1,30 @@
+"""Designs: parameter values before they are squashed into their search ranges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_NEAREST = 0.98  # to a bound, for a start: tanh is too flat beyond it to search from
+
+
+@dataclass(frozen=True)
+class DesignSpace:
+    """value = middle + half range * tanh(design). Near a bound, designs act like logarithms."""
+
+    names: list[str]
+    low: np.ndarray
+    high: np.ndarray
+
+    def values(self, designs: np.ndarray) -> np.ndarray:
+        return self.low + (self.high - self.low) * (np.tanh(designs) + 1) / 2
+
+    def named(self, design: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.names, self.values(design).tolist(), strict=True))
+
+    def design(self, values: np.ndarray) -> np.ndarray:
+        unit = 2 * (values - self.low) / (self.high - self.low) - 1
+        return np.arctanh(unit.clip(-_NEAREST, _NEAREST))
+
+    def slopes(self, design: np.ndarray) -> np.ndarray:
+        """d value / d design"""
+        return (self.high - self.low) / 2 / np.cosh(design) ** 2

@@ -1,0 +1,1 @@
+"""What the learned parts share: networks, batches, the discriminator and the trainer."""

@@ -1,0 +1,118 @@
+"""Lightning's Trainer as the backends use it: quiet, seeded, logged and resumable."""
+
+import logging
+import signal
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+
+from calib.errors import InputError
+from calib.files import staged
+from calib.learning.batches import RandomBatches
+from calib.progress import progress_bar
+
+CHECKPOINT_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One training within a run. With a folder, it continues from its own checkpoint."""
+
+    name: str
+    seed: tuple[int, ...]
+    folder: Path | None = None
+    device: str = "cpu"
+
+    def seed_torch(self, *keys: int) -> None:
+        """Call this before building the module, whose first weights are random."""
+        torch.manual_seed(int(np.random.SeedSequence([*self.seed, *keys]).generate_state(1)[0]))
+
+    def train(self, module: LightningModule, batches: RandomBatches, epochs: int) -> None:
+        path = self.folder and self.folder / "checkpoints" / f"{self.name}.ckpt"
+        with _quiet(), progress_bar(self.name.capitalize(), epochs, " rounds") as bar:
+            trainer = Trainer(
+                accelerator=self.device,
+                devices=1,
+                max_epochs=epochs,
+                logger=CSVLogger(self.folder / "logs", self.name) if self.folder else False,
+                callbacks=[_EachEpoch(self, bar), *([_Saver(path)] if path else [])],
+                enable_checkpointing=bool(path),
+                enable_progress_bar=False,
+                enable_model_summary=False,
+            )
+            handler = signal.getsignal(signal.SIGINT)
+            try:
+                resumed = path if path and path.exists() else None
+                trainer.fit(module, batches, ckpt_path=resumed, weights_only=True)
+            except SIGTERMException:
+                raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own status is 0
+            except SystemExit:
+                # On Ctrl-C Lightning ignores further ones and exits the interpreter.
+                signal.signal(signal.SIGINT, handler)
+                raise KeyboardInterrupt from None
+        self.seed_torch(epochs + 1)  # likewise for whatever follows
+
+
+class _EachEpoch(Callback):
+    def __init__(self, stage: Stage, bar: Any) -> None:
+        self.stage, self.bar = stage, bar
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        # So that a resumed run draws what an unbroken one would have.
+        self.stage.seed_torch(trainer.current_epoch + 1)
+        self.bar.update(trainer.current_epoch - self.bar.n)
+
+
+class _Saver(Checkpoint):
+    """Unlike ModelCheckpoint it saves by the clock between epochs, and never leaves half a file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.saved_at = path, time.monotonic()
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        if last or time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
+            with staged(self.path) as draft:
+                trainer.save_checkpoint(draft, weights_only=False)
+            self.saved_at = time.monotonic()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Lightning's notes on hardware and loaders are not for someone who never chose it."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+@contextmanager
+def torch_settings(device: str, threads: int) -> Iterator[None]:
+    """Use `threads` (0 leaves torch's choice), and give the caller its own settings back after."""
+    if device != "cpu" and not getattr(torch, device).is_available():
+        raise InputError(f"PyTorch finds no {device} device here. Use --device cpu.")
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,58 @@
+"""The tanh Gaussian policy that cloning and ValueDICE train."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torch.distributions import Normal
+
+from calib.learning.batches import Transitions
+from calib.learning.networks import Standardise, mlp
+from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy
+
+LOG_STD_RANGE = (-5.0, 2.0)
+
+
+class GaussianActor(LightningModule):
+    """action = limit * tanh(Normal(mean, std)). Its checkpoints load with `load_policy`."""
+
+    def __init__(self, data: Transitions, action_limit: float, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.action_limit = action_limit
+        self.standardise = Standardise(data.observations)
+        self.actor = mlp(data.observations.shape[1], hidden, 2 * data.actions.shape[1])
+
+    def forward(self, states: Tensor) -> Normal:
+        """The distribution before the tanh, for standardised observations."""
+        mean, unbounded = self.actor(states).chunk(2, dim=1)
+        low, high = LOG_STD_RANGE
+        log_std = low + (high - low) * (unbounded.tanh() + 1) / 2
+        return Normal(mean, log_std.exp(), validate_args=False)
+
+    def export(self) -> MlpPolicy:
+        def array(tensor: Tensor) -> np.ndarray:
+            return tensor.detach().cpu().numpy().copy()
+
+        linear = [layer for layer in self.actor if isinstance(layer, nn.Linear)]
+        *hidden, (weights, biases) = ((array(x.weight.T), array(x.bias)) for x in linear)
+        mean, log_std = zip(np.split(weights, 2, axis=1), np.split(biases, 2), strict=True)
+        return MlpPolicy(
+            hidden=tuple(hidden),
+            mean=mean,
+            log_std=log_std,
+            activation="relu",
+            squash=self.action_limit,
+            obs_mean=array(self.standardise.mean),
+            obs_std=array(self.standardise.std),
+            log_std_range=LOG_STD_RANGE,
+        )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Tensors and text are what `weights_only=True` admits.
+        checkpoint[CHECKPOINT_KEY] = {
+            key: str(value) if value.dtype.kind == "U" else torch.tensor(value)
+            for key, value in self.export().to_arrays().items()
+        }

@@ -1,0 +1,116 @@
+"""`calib train`: a LightningCLI over the Lightning modules and one DataModule."""
+
+import warnings
+from typing import Any, Literal
+
+from pytorch_lightning import LightningDataModule, LightningModule
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+
+from calib.config import FitConfig
+from calib.datasets.audit import audit
+from calib.datasets.sources import load_dataset
+from calib.designers.behaviour import given_policy, make_rollouts
+from calib.designers.rollouts import Rollouts
+from calib.designers.search import Oted
+from calib.errors import InputError
+from calib.learning.batches import RandomBatches, Transitions
+from calib.learning.discriminator import Discriminator
+from calib.options import check_range
+from calib.policies.cloning import BehaviourCloning
+from calib.policies.valuedice import ValueDice
+from calib.replay.detection import detect
+
+# Importing them is what lets --model name them without their package.
+MODULES = (BehaviourCloning, ValueDice, Discriminator, Oted)
+
+
+class OfflineData(LightningDataModule):
+    """Random batches of an audited dataset.
+
+    Args:
+        dataset: A file, a Minari folder, or a D4RL or Minari id.
+        simulated: A second dataset, for Discriminator or ValueDice's replay regularisation.
+        batch_size: Transitions in a batch.
+        batches: Batches in an epoch. For Oted, an epoch is a round.
+        env: The Gymnasium environment. Found from the data by default.
+        params: For Oted, the parameters to fit.
+        init: For Oted, starting values, as in friction=1.2,gain=0.6.
+        fix: For Oted, values to hold.
+        policy: For Oted, the behaviour policy, unless the dataset's file carries it.
+        starts: For Oted, where rollouts start.
+    """
+
+    def __init__(
+        self,
+        dataset: str,
+        simulated: str | None = None,
+        batch_size: int = 256,
+        batches: int = 200,
+        env: str | None = None,
+        params: str = "friction,gain,gravity",
+        init: str = "",
+        fix: str = "",
+        policy: str | None = None,
+        starts: Literal["dataset", "reset"] = "dataset",
+    ) -> None:
+        super().__init__()
+        check_range("batch_size", batch_size, 2, 65_536)
+        check_range("batches", batches, 1, 10_000_000)
+        options: dict[str, Any] = {"env": env, "params": params, "init": init, "fix": fix}
+        config = FitConfig(**options)
+        problem = detect(load_dataset(dataset, config.max_rows), config)
+        task, columns = problem.world.task, problem.world.task.observed_state_size
+        self.transitions = Transitions.of(problem.training.episodes, columns)
+        self.action_limit = task.action_limit
+
+        actor = given_policy(problem, policy)
+        self.rollouts: Rollouts | None = None
+        if actor:
+            self.rollouts = make_rollouts(problem, actor, starts == "reset")
+
+        others = None
+        if simulated:
+            episodes = load_dataset(simulated, config.max_rows)
+            other = detect(episodes, FitConfig(env=task.id)).world.task  # refuses another body
+            others = Transitions.of(audit(episodes, other).episodes, columns)
+        self.batches = RandomBatches(self.transitions, batch_size, batches, others)
+
+    def train_dataloader(self) -> RandomBatches:
+        return self.batches
+
+
+class _Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> Any:
+        cause = " ".join(message.split()).rstrip(".")
+        raise InputError(f"{cause}. See `calib train fit --help`.") from ex
+
+
+class TrainerCli(LightningCLI):
+    def __init__(self, arguments: list[str]) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "LightningCLI's args parameter")
+            super().__init__(
+                LightningModule,
+                OfflineData,
+                subclass_mode_model=True,
+                parser_class=_Parser,
+                parser_kwargs={"prog": "calib train"},
+                trainer_defaults={"max_epochs": 40, "devices": 1},
+                seed_everything_default=0,
+                auto_configure_optimizers=False,
+                args=arguments,
+            )
+
+    @staticmethod
+    def subcommands() -> dict[str, set[str]]:
+        return {"fit": LightningCLI.subcommands()["fit"] | {"weights_only"}}
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        links = {"transitions": "data", "action_limit": "action_limit", "rollouts": "rollouts"}
+        for source, target in links.items():
+            parser.link_arguments(
+                f"data.{source}", f"model.init_args.{target}", apply_on="instantiate"
+            )
+
+    def fit(self, **arguments: Any) -> None:
+        self.trainer.fit(**arguments, weights_only=True)
