@@ -3,6 +3,9 @@
 import json
 import os
 import platform
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +14,9 @@ import numpy as np
 PUBLIC_DATA = Path(
     os.environ.get("CALIB_PUBLIC_DATA", Path(__file__).parents[2] / "shared" / "data")
 )
+ROOT = Path(__file__).parents[1]
 RESULTS = Path(__file__).parent / "results"
+WORKERS = int(os.environ.get("CALIB_WORKERS", os.cpu_count() or 1))  # each on one thread
 FAR_START = {"friction": 1.2, "gain": 0.6, "gravity": -6.0}
 STOCK_FRICTION = {"Hopper": 2.0, "HalfCheetah": 0.4, "Walker2d": 1.9, "Ant": 1.0}
 
@@ -55,3 +60,16 @@ class Results:
         print(row, flush=True)
         with self.path.open("a") as file:
             file.write(json.dumps(row) + "\n")
+
+    def complete(self, measure: Callable[..., dict], jobs: Iterable[dict], workers: int) -> None:
+        """Add `measure(**job)` for each job that has no row yet.
+
+        Words on the command line keep only the jobs that mention all of them.
+        """
+        rows = self.rows()
+        wanted = (job for job in jobs if all(word in json.dumps(job) for word in sys.argv[1:]))
+        missing = [job for job in wanted if not any(job.items() <= row.items() for row in rows)]
+        with ProcessPoolExecutor(workers, max_tasks_per_child=1) as pool:
+            running = {pool.submit(measure, **job): job for job in missing}
+            for future in as_completed(running):
+                self.add(**running[future], **future.result())

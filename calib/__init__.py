@@ -8,21 +8,28 @@ if TYPE_CHECKING:
     from calib.collecting import collect
     from calib.datasets.episodes import Episodes
     from calib.datasets.sources import load_dataset
+    from calib.environments import make_env, make_sb3_env, make_vec_env
     from calib.errors import InputError
+    from calib.evaluating import evaluate
     from calib.fitting import fit
     from calib.policies.stored import load_policy
-    from calib.runs import load, make_env
+    from calib.runs import load
+    from calib.teaching import learn
 
 __all__ = [
     "Calibration",
     "Episodes",
     "InputError",
     "collect",
+    "evaluate",
     "fit",
+    "learn",
     "load",
     "load_dataset",
     "load_policy",
     "make_env",
+    "make_sb3_env",
+    "make_vec_env",
 ]
 
 # Imported on first use, so that `calib --help` waits for neither NumPy nor MuJoCo.
@@ -31,11 +38,15 @@ _MODULES = {
     "Episodes": "datasets.episodes",
     "InputError": "errors",
     "collect": "collecting",
+    "evaluate": "evaluating",
     "fit": "fitting",
+    "learn": "teaching",
     "load": "runs",
     "load_dataset": "datasets.sources",
     "load_policy": "policies.stored",
-    "make_env": "runs",
+    "make_env": "environments",
+    "make_sb3_env": "environments",
+    "make_vec_env": "environments",
 }
 
 

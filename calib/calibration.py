@@ -5,7 +5,9 @@ from typing import Any
 
 from calib.datasets.audit import Finding
 from calib.estimates import Estimate
+from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.tasks import Task, find_task
+from calib.simulators.world import World
 from calib.validation import Validation, Verdict
 
 FORMAT = 1
@@ -32,6 +34,7 @@ class Calibration:
     parameters: dict[str, Estimate]
     start: dict[str, float]
     fixed: dict[str, float]
+    bounds: dict[str, list[float]]  # the search ranges
     covariance: list[list[float]]  # in the order of `parameters`
     validation: Validation
     data: DataSummary
@@ -46,6 +49,21 @@ class Calibration:
     @property
     def task(self) -> Task:
         return find_task(self.env, self.env_options)
+
+    @property
+    def distribution(self) -> ClippedGaussian:
+        """The values that the data allow. A parameter with no interval stays at its value."""
+        names = list(self.parameters)
+        low, high = ([self.bounds[name][end] for name in names] for end in (0, 1))
+        mean = [self.parameters[name].value for name in names]
+        return ClippedGaussian(names, mean, self.covariance, low, high)
+
+    def world(self, randomise: bool = False, threads: int = 0) -> World:
+        """The simulator in model.xml. To randomise it, the fitted parameters are left free."""
+        names = list(self.parameters) if randomise else []
+        return World.build(
+            self.task, self.engine, names, fix=self.fixed, threads=threads, model_xml=self.model_xml
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""

@@ -77,7 +77,7 @@ def record(
             if policy is None:
                 actions = rng.uniform(-1, 1, (size, task.action_size)) * task.action_limit
             else:
-                actions = policy(observations, rng).clip(-task.action_limit, task.action_limit)
+                actions = policy(observations, rng)
             actions, states = actions.astype(np.float32), simulator.states
             step = simulator.step(actions)
             ages += 1

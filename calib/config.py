@@ -5,10 +5,16 @@ from pathlib import Path
 from typing import Literal
 
 from calib.designers.config import OtedConfig
-from calib.options import check_choices, check_range, parse_bounds, parse_names, parse_values
+from calib.options import (
+    Device,
+    check_choices,
+    check_range,
+    parse_bounds,
+    parse_names,
+    parse_values,
+)
 
 Backend = Literal["auto", "replay", "oted"]
-Device = Literal["cpu", "cuda", "mps"]
 Engine = Literal["auto", "2.0", "3.2", "current"]
 
 

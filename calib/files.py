@@ -4,6 +4,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import yaml
+
+CHECKPOINT_SECONDS = 15.0  # the most work that a kill can lose, but for the round in progress
 
 
 @contextmanager
@@ -19,3 +24,11 @@ def staged(destination: Path) -> Iterator[Path]:
 def write_text(destination: Path, text: str) -> None:
     with staged(destination) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def as_yaml(content: dict[str, Any]) -> str:
+    return yaml.safe_dump(content, sort_keys=False)
+
+
+def write_yaml(destination: Path, content: dict[str, Any]) -> None:
+    write_text(destination, as_yaml(content))

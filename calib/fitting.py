@@ -74,6 +74,7 @@ def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
         parameters=result.parameters,
         start=dict(zip(world.names, world.start, strict=True)),
         fixed=dict(world.fixed),
+        bounds={p.name: [p.low, p.high] for p in world.free},
         covariance=result.covariance.tolist(),
         validation=validation,
         data=DataSummary(

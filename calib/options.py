@@ -7,6 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from calib.errors import InputError
 
+Device = Literal["cpu", "cuda", "mps"]
+
 
 def from_options(cls: Any, options: Mapping[str, Any]) -> Any:
     """Build a settings dataclass from keyword options, with dicts for its nested groups."""

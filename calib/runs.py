@@ -4,20 +4,18 @@ import itertools
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import yaml
+from typing import Any
 
 from calib.calibration import FORMAT, Calibration
 from calib.errors import InputError
-from calib.files import write_text
+from calib.files import as_yaml, write_text, write_yaml
 from calib.report.html import render_html
 
-if TYPE_CHECKING:
-    import gymnasium
-
 CONFIG, RESULT, MODEL, REPORT = "config.yaml", "result.json", "model.xml", "report.html"
+RANGES = "ranges.yaml"
 Run = str | os.PathLike[str]
 
 
@@ -28,11 +26,9 @@ def _obstacle(folder: Path, settings: dict[str, Any]) -> str | None:
         return f"cannot be written, since {nearest} is not a writable folder"
     if (folder / RESULT).exists():
         return "already holds a finished run"
-    if (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == _as_yaml(
-        settings
-    ).encode():
+    if (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == as_yaml(settings).encode():
         return None
-    taken = [name for name in (CONFIG, MODEL, REPORT) if (folder / name).exists()]
+    taken = [name for name in (CONFIG, MODEL, REPORT, RANGES) if (folder / name).exists()]
     return f"already holds a {taken[0]} from another run" if taken else None
 
 
@@ -50,45 +46,52 @@ def default_folder(settings: dict[str, Any]) -> Path:
     return next(folder for folder in folders if not _obstacle(folder, settings))
 
 
-def _as_yaml(settings: dict[str, Any]) -> str:
-    return yaml.safe_dump(settings, sort_keys=False)
-
-
 def begin(folder: Path, settings: dict[str, Any]) -> None:
     """Claim the folder."""
     check_folder(folder, settings)
-    write_text(folder / CONFIG, _as_yaml(settings))
+    write_yaml(folder / CONFIG, settings)
 
 
 def finish(folder: Path, calibration: Calibration) -> None:
     report, result = render_html(calibration), json.dumps(calibration.to_dict(), indent=2)
     write_text(folder / MODEL, calibration.model_xml)
+    write_yaml(folder / RANGES, calibration.distribution.to_ranges())
     write_text(folder / REPORT, report)
     write_text(folder / RESULT, result + "\n")
 
 
-def load(run: Run) -> Calibration:
+def load(run: Run | Calibration) -> Calibration:
     """The calibration in a run folder."""
-    folder = Path(run)
+    if isinstance(run, Calibration):
+        return run
+    folder = Path(run).expanduser()
     if not (folder / RESULT).is_file():
         raise InputError(f"{folder} has no {RESULT}. Give the folder of a finished `calib fit`.")
-    try:
+    with _reading(folder / RESULT):
         content = json.loads((folder / RESULT).read_bytes())
-        if content["format"] == FORMAT:
-            return Calibration.from_dict(content, (folder / MODEL).read_text(encoding="utf-8"))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        version = content["format"]
+    if version != FORMAT:
         raise InputError(
-            f"The run in {folder} is damaged ({error!r}). Repeat it from its {CONFIG}."
+            f"{folder} has format {version!r}, and this release reads format {FORMAT}. "
+            "Upgrade calib."
+        )
+    with _reading(folder / MODEL):
+        model_xml = (folder / MODEL).read_text(encoding="utf-8")
+    with _reading(folder / RESULT):
+        calibration = Calibration.from_dict(content, model_xml)
+        world = calibration.world(randomise=True)
+        calibration.distribution.check()
+    with _reading(folder / MODEL):
+        world.model()
+    return calibration
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = error if isinstance(error, InputError | OSError) else repr(error)
+        raise InputError(
+            f"{path} is damaged ({cause}). Repeat the run from its {CONFIG}."
         ) from error
-    raise InputError(
-        f"{folder} has format {content['format']!r}, and this release reads format {FORMAT}. "
-        "Upgrade calib."
-    )
-
-
-def make_env(run: Run | Calibration, **kwargs: Any) -> "gymnasium.Env":
-    """The Gymnasium environment with the calibrated model. `kwargs` go to `gymnasium.make`."""
-    from calib.simulators.environment import make_gymnasium_env
-
-    calibration = run if isinstance(run, Calibration) else load(run)
-    return make_gymnasium_env(calibration.task, calibration.model_xml, **kwargs)

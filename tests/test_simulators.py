@@ -137,7 +137,7 @@ def test_divergence_is_reported_and_silent(capfd):
 
 def test_a_copied_environment_keeps_its_calibration():
     task = TASKS["Hopper-v4"]
-    env = make_gymnasium_env(task, export_xml(task, "current", {"gravity": -3.0}))
+    env = make_gymnasium_env(World(task, model_xml=export_xml(task, "current", {"gravity": -3.0})))
     for copy in (pickle.loads(pickle.dumps(env)), gymnasium.make(env.spec)):
         assert copy.unwrapped.model.opt.gravity[2] == -3.0
 

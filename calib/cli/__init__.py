@@ -11,6 +11,8 @@ COMMANDS = {
     "inspect": "show what a dataset holds, and what is wrong with it",
     "collect": "record a dataset under any parameters",
     "train": "train one Lightning module, through Lightning's own CLI",
+    "learn": "train an agent in a calibrated simulator",
+    "evaluate": "measure a policy's return",
 }
 
 

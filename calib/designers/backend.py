@@ -14,7 +14,8 @@ from calib.designers.selection import Candidate, choose
 from calib.designers.space import DesignSpace
 from calib.estimates import Estimate, Fit
 from calib.learning.batches import RandomBatches, Transitions
-from calib.learning.trainer import Stage, torch_settings
+from calib.learning.devices import torch_settings
+from calib.learning.trainer import Stage
 from calib.policies.stored import MlpPolicy
 from calib.simulators.world import World
 from calib.validation import assess
@@ -38,6 +39,7 @@ def fit_oted(
     with torch_settings(config.device, config.threads):
         policy = policy or learn_policy(data, world.task.action_limit, settings, stage("policy", 0))
         rollouts = make_rollouts(problem, policy, settings.starts == "reset")
+        data = rollouts.comparable(data)
 
         candidates = []
         for seed in range(settings.seeds):
@@ -54,7 +56,7 @@ def fit_oted(
             refining = stage("refinement", 1)
             start = torch.tensor(design, dtype=torch.float32)
             refinement = Refinement(data, rollouts, start, settings.refinement)
-            batches = RandomBatches(data, OVERLAP_ROWS, settings.refinement.updates)
+            batches = RandomBatches(refinement.real, OVERLAP_ROWS, settings.refinement.updates)
             refining.train(refinement, batches, settings.refinement.rounds + 1)
             result, rounds = refinement.result(), len(refinement.comparisons)
             design, covariance = result.design.double().numpy(), result.covariance.double().numpy()

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from calib.datasets.audit import is_clipped
 from calib.datasets.problem import Problem
 from calib.designers.config import OtedConfig
 from calib.designers.rollouts import Rollouts
@@ -39,15 +40,13 @@ def make_rollouts(problem: Problem, policy: MlpPolicy, from_resets: bool) -> Rol
     policy, columns = policy.for_task(task), task.observed_state_size
     space = DesignSpace(world.names, *world.bounds)
 
-    def act(observations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return policy(observations, rng).clip(-task.action_limit, task.action_limit)
-
     return Rollouts(
         make_simulator=partial(world.simulator, forces=bool(policy.hidden[0][0][columns:].any())),
         space=space,
         start=space.design(np.array(world.start)),
-        policy=act,
+        policy=policy,
         columns=columns,
         longest_episode=int(data.episodes.lengths.max()) if from_resets else _STEPS_FROM_A_STATE,
+        shows_state=lambda observations: ~is_clipped(task.state(observations), task).any(axis=1),
         states=None if from_resets else data.states[data.settable],
     )

@@ -74,14 +74,17 @@ class SearchConfig:
         warmup_episode_length: The longest episode in the warm-up.
         buffer_size: Transitions in the replay buffer.
         reward: The discriminator's logit, or the paper's -log(1 - g), which is its softplus.
+        anneal: Let the actor's rate fall to zero. At a fixed rate it circles the answer, chasing
+            a discriminator that lags behind.
     """
 
-    warmup_rounds: int = 3
-    round_steps: int = 8192
+    warmup_rounds: int = 2
+    round_steps: int = 4096
     episode_length: int = 200
     warmup_episode_length: int = 100
-    buffer_size: int = 65_536
+    buffer_size: int = 8192
     reward: Literal["logit", "softplus"] = "logit"
+    anneal: bool = True
     discriminator: DiscriminatorConfig = field(default_factory=DiscriminatorConfig)
     designer: DesignerConfig = field(default_factory=DesignerConfig)
 
@@ -105,7 +108,7 @@ class RefinementConfig:
         lr: Adam's rate, at first.
     """
 
-    rounds: int = 80
+    rounds: int = 40
     tolerance: float = 0.01
     round_steps: int = 16_000
     updates: int = 250
@@ -138,8 +141,8 @@ class OtedConfig:
     behaviour_updates: int = 8000
     seeds: int = 2
     selection: Literal["log_ratio", "deviation"] = "log_ratio"
-    rounds: int = 12
-    updates: int = 100
+    rounds: int = 24
+    updates: int = 60
     batch_size: int = 256
     search: SearchConfig = field(default_factory=SearchConfig)
     refinement: RefinementConfig = field(default_factory=RefinementConfig)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 _BLOCKS = 20  # of consecutive real transitions, whose errors are correlated
 _FAINTEST = 0.002  # a response below this, in evidence for a probe width, is taken for none
+_TURNS_TO_HALVE = 4
 _UNKNOWN = 0.5  # the deviation of a design about which the evidence says nothing
 
 
@@ -72,3 +73,14 @@ def match(rounds: Sequence[Comparison]) -> Match:
     # Rounds share the model's bias, so their scatter is not divided by their number.
     covariance = scatter + sampling + _UNKNOWN**2 * left_open @ left_open.T
     return Match(design, scatter, covariance, response.norm(dim=0) > _FAINTEST)
+
+
+def approach(rounds: Sequence[Comparison]) -> Tensor:
+    """The step toward the latest round's answer.
+
+    It shrinks for a parameter only as that one's direction keeps changing (Kesten, 1958), so a
+    faint but steady pull, as friction's often is, is followed at full speed.
+    """
+    steps = torch.stack([match([round]).design - round.centre for round in rounds])
+    turns, reach = (steps[1:] * steps[:-1] < 0).sum(dim=0), rounds[-1].widths / 2
+    return steps[-1].clamp(-reach, reach) / (1 + turns / _TURNS_TO_HALVE)

@@ -15,7 +15,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import RefinementConfig
 from calib.designers.dynamics import DynamicsModel
-from calib.designers.matching import Comparison, Match, compare, match
+from calib.designers.matching import Comparison, Match, approach, compare, match
 from calib.designers.rollouts import Rollouts
 from calib.learning.batches import Batch, Transitions
 from calib.learning.discriminator import Discriminator
@@ -24,8 +24,9 @@ _REAL_ROWS = 16_000
 _BUFFERED_ROUNDS = 12
 _FEWEST_ROUNDS = 14
 _POOLED_SHARE = 0.4  # of the rounds so far, the latest
-_WIDTHS = (0.02, 0.3)  # of the probes, in design units; they start at the widest
+_WIDTHS = (0.02, 0.3)  # of the probes, in design units; they start at the wider
 _WANTED_RESPONSE = 0.3  # each probe is as wide as it must be to move the evidence this much
+_LEAST_RESPONSE, _WIDEST = 0.12, 0.8  # a fainter parameter gets probes up to this wide
 OVERLAP_ROWS = 128  # in an update of the overlap discriminator
 
 
@@ -99,10 +100,12 @@ class Refinement(LightningModule):
     def on_train_epoch_end(self) -> None:
         if self.current_epoch:
             self.comparisons.append(self._compare())
-            step = self.result().design.to(self.device) - self.centre
+            step = approach(self.comparisons).to(self.device)
             response = self.comparisons[-1].response.diagonal().clamp(min=0.01).to(self.device)
-            self.centre = self.centre + step.clamp(-self.widths, self.widths) / 2
-            self.widths = (self.widths * (_WANTED_RESPONSE / response) ** 0.25).clamp(*_WIDTHS)
+            self.centre = self.centre + step
+            usual = (self.widths * (_WANTED_RESPONSE / response) ** 0.25).clamp(*_WIDTHS)
+            needed = (self.widths * (_LEAST_RESPONSE / response) ** 0.25).clamp(max=_WIDEST)
+            self.widths = torch.maximum(usual, needed)
         self.log_dict(self.rollouts.space.named(self.centre.cpu().numpy()))
         self.trainer.should_stop = self.settled
         if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:

@@ -24,6 +24,7 @@ class Rollouts:
     policy: Policy
     columns: int  # how many leading columns of an observation are kept
     longest_episode: int
+    shows_state: Callable[[np.ndarray], np.ndarray]  # which observations hide nothing
     states: np.ndarray | None = None  # episodes start from these, or else from resets
 
     def run(
@@ -51,6 +52,8 @@ class Rollouts:
             rows.append((before, actions, after, step.terminated, designs))
             observations, ages = step.observations.copy(), ages + 1
             done = step.terminated | (ages == length)
+            if self.states is not None:
+                done |= ~self.shows_state(observations)
             if done.any():
                 observations[done], ages[done] = self._begin(simulator, rng, done), 0
         *columns, drawn = (
@@ -58,6 +61,12 @@ class Rollouts:
             for parts in zip(*rows, strict=True)
         )
         return Transitions(*columns), drawn
+
+    def comparable(self, data: Transitions) -> Transitions:
+        """The part of the data that rollouts can resemble."""
+        if self.states is None:
+            return data
+        return data.take(torch.from_numpy(self.shows_state(data.observations.numpy())))
 
     def _begin(
         self, simulator: Simulator, rng: np.random.Generator, which: np.ndarray

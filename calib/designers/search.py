@@ -1,6 +1,8 @@
 """OTED's loop. An epoch is one round: roll out under the designer, then update everything."""
 
+import math
 from dataclasses import asdict
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
@@ -77,6 +79,9 @@ class Oted(LightningModule):
         if self.current_epoch + 1 == self.trainer.max_epochs:
             self.buffer.clear()  # it would be most of the last checkpoint
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+    def configure_optimizers(self) -> Any:
         judge = {"params": self.discriminator.parameters(), "lr": self.discriminator.lr}
-        return torch.optim.Adam([judge, *self.designer.parameter_groups()], fused=True)
+        optimiser = torch.optim.Adam([judge, *self.designer.parameter_groups()], fused=True)
+        rounds = max(self.trainer.max_epochs or 1, 1) if self.settings.anneal else math.inf
+        factors = [lambda _: 1, lambda round: (1 - round / rounds) ** 2, lambda _: 1]
+        return [optimiser], [torch.optim.lr_scheduler.LambdaLR(optimiser, factors)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +17,16 @@ def mlp(
     for before, after in pairwise([inputs, *hidden, outputs]):
         layers += [nn.Linear(before, after), activation()]
     return nn.Sequential(*layers[:-1])
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().cpu().numpy().copy()
+
+
+def numpy_layers(network: nn.Module) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The weights, (inputs, outputs), and biases of each linear layer."""
+    linear = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+    return [(to_numpy(layer.weight.T), to_numpy(layer.bias)) for layer in linear]
 
 
 def initialise_orthogonally(network: nn.Module) -> None:

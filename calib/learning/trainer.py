@@ -17,12 +17,9 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
-from calib.errors import InputError
-from calib.files import staged
+from calib.files import CHECKPOINT_SECONDS, staged
 from calib.learning.batches import RandomBatches
 from calib.progress import progress_bar
-
-CHECKPOINT_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -102,17 +99,3 @@ def _quiet() -> Iterator[None]:
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
-
-
-@contextmanager
-def torch_settings(device: str, threads: int) -> Iterator[None]:
-    """Use `threads` (0 leaves torch's choice), and give the caller its own settings back after."""
-    if device != "cpu" and not getattr(torch, device).is_available():
-        raise InputError(f"PyTorch finds no {device} device here. Use --device cpu.")
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        torch.set_num_threads(before)

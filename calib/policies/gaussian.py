@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
-from torch import Tensor, nn
+from torch import Tensor
 from torch.distributions import Normal
 
 from calib.learning.batches import Transitions
-from calib.learning.networks import Standardise, mlp
+from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
 from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy
 
 LOG_STD_RANGE = (-5.0, 2.0)
@@ -33,11 +33,7 @@ class GaussianActor(LightningModule):
         return Normal(mean, log_std.exp(), validate_args=False)
 
     def export(self) -> MlpPolicy:
-        def array(tensor: Tensor) -> np.ndarray:
-            return tensor.detach().cpu().numpy().copy()
-
-        linear = [layer for layer in self.actor if isinstance(layer, nn.Linear)]
-        *hidden, (weights, biases) = ((array(x.weight.T), array(x.bias)) for x in linear)
+        *hidden, (weights, biases) = numpy_layers(self.actor)
         mean, log_std = zip(np.split(weights, 2, axis=1), np.split(biases, 2), strict=True)
         return MlpPolicy(
             hidden=tuple(hidden),
@@ -45,8 +41,8 @@ class GaussianActor(LightningModule):
             log_std=log_std,
             activation="relu",
             squash=self.action_limit,
-            obs_mean=array(self.standardise.mean),
-            obs_std=array(self.standardise.std),
+            obs_mean=to_numpy(self.standardise.mean),
+            obs_std=to_numpy(self.standardise.std),
             log_std_range=LOG_STD_RANGE,
         )
 

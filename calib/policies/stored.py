@@ -1,10 +1,11 @@
 """Gaussian MLP policies as plain arrays. They run on NumPy and load no pickle."""
 
+import math
 import os
 import pickle
 import zipfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import h5py
@@ -12,13 +13,16 @@ import numpy as np
 
 from calib.datasets.d4rl import POLICY_GROUP
 from calib.errors import InputError
+from calib.files import staged
 from calib.simulators.tasks import Task
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
+POLICY_FILE = "policy.npz"  # in an agent's folder
 CHECKPOINT_KEY = "policy"  # where a Lightning checkpoint holds these arrays
 _LOG_STD_LIMITS = (-20.0, 2.0)
 _REMEDY = (
-    "Give an npz file of MLP weights, a checkpoint of a policy, or a D4RL medium or expert file."
+    "Give a folder from `calib learn`, an npz file of MLP weights, a checkpoint of a policy, or a "
+    "D4RL medium or expert file."
 )
 _UNREADABLE = (
     OSError,
@@ -48,6 +52,8 @@ class MlpPolicy:
     obs_mean: np.ndarray
     obs_std: np.ndarray
     log_std_range: tuple[float, ...] = ()  # a tanh maps the log std into this, if it is given
+    obs_limit: float = math.inf  # scaled observations are clipped to this
+    action_limit: float = math.inf
 
     def __call__(
         self, observations: np.ndarray, rng: np.random.Generator | None = None
@@ -59,6 +65,7 @@ class MlpPolicy:
                 f"{np.shape(observations)}. Use a policy trained for this environment."
             )
         x = ((observations - self.obs_mean) / self.obs_std).astype(np.float32)
+        x = x.clip(-self.obs_limit, self.obs_limit)
         for weights, biases in self.hidden:
             x = _ACTIVATIONS[self.activation](x @ weights + biases)
         actions = x @ self.mean[0] + self.mean[1]
@@ -69,7 +76,9 @@ class MlpPolicy:
                 log_std = low + (high - low) * (np.tanh(log_std) + 1) / 2
             std = np.exp(log_std.clip(*_LOG_STD_LIMITS))
             actions = actions + std * rng.standard_normal(actions.shape)
-        return self.squash * np.tanh(actions) if self.squash else actions
+        if self.squash:
+            actions = self.squash * np.tanh(actions)
+        return actions.clip(-self.action_limit, self.action_limit)
 
     def for_task(self, task: Task) -> "MlpPolicy":
         """This policy on the task's observations, or an error if it is for another task."""
@@ -80,14 +89,16 @@ class MlpPolicy:
                 f"The policy maps {inputs} observations to {outputs} actions, but {task.id} has "
                 f"{task.observation_size} and {task.action_size}. Use a policy for {task.body}."
             )
+        policy = replace(self, action_limit=min(self.action_limit, task.action_limit))
         if inputs == task.observation_size:
-            return self
+            return policy
         # Contact forces are laid out otherwise: feed the policy zeros for them, as mujoco-py did.
         (weights, biases), extra = self.hidden[0], task.observation_size - state
-        biases = biases - (self.obs_mean / self.obs_std)[state:] @ weights[state:]
+        zeros = (-self.obs_mean / self.obs_std).clip(-self.obs_limit, self.obs_limit)
+        biases = biases + zeros[state:] @ weights[state:]
         first = (np.pad(weights[:state], ((0, extra), (0, 0))), biases.astype(np.float32))
         return replace(
-            self,
+            policy,
             hidden=(first, *self.hidden[1:]),
             obs_mean=np.pad(self.obs_mean[:state], (0, extra)),
             obs_std=np.pad(self.obs_std[:state], (0, extra), constant_values=1),
@@ -97,7 +108,7 @@ class MlpPolicy:
         arrays = {"W_log_std": self.log_std[0], "b_log_std": self.log_std[1]}
         for index, layer in enumerate((*self.hidden, self.mean)):
             arrays[f"W{index}"], arrays[f"b{index}"] = layer
-        names = ("activation", "squash", "obs_mean", "obs_std", "log_std_range")
+        names = [f.name for f in fields(self) if f.name not in ("hidden", "mean", "log_std")]
         return arrays | {name: np.asarray(getattr(self, name)) for name in names}
 
     @classmethod
@@ -120,6 +131,8 @@ class MlpPolicy:
             obs_mean=np.ravel(arrays.get("obs_mean", np.zeros(inputs))),
             obs_std=np.ravel(arrays.get("obs_std", np.ones(inputs))),
             log_std_range=tuple(np.ravel(arrays.get("log_std_range", ())).tolist()),
+            obs_limit=float(arrays.get("obs_limit", math.inf)),
+            action_limit=float(arrays.get("action_limit", math.inf)),
         )
         if not np.isfinite(policy(policy.obs_mean, np.random.default_rng(0))).all():
             raise ValueError("its actions are not finite")
@@ -127,8 +140,10 @@ class MlpPolicy:
 
 
 def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
-    """A policy from an npz file, a checkpoint, or a D4RL file that carries its behaviour policy."""
+    """A policy from `calib learn`'s folder, an npz file, a checkpoint, or a D4RL file."""
     path = Path(path).expanduser()
+    if path.is_dir():
+        path /= POLICY_FILE
     if not path.is_file():
         raise InputError(f"There is no policy at {path}. {_REMEDY}")
     try:
@@ -141,6 +156,11 @@ def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
     except _UNREADABLE as error:
         cause = f"{type(error).__name__}: {str(error).partition('. ')[0]}"
         raise InputError(f"{path} holds no usable policy ({cause}). {_REMEDY}") from error
+
+
+def save_policy(policy: MlpPolicy, path: Path) -> None:
+    with staged(path) as draft:
+        np.savez(draft, allow_pickle=False, **policy.to_arrays())
 
 
 def _checkpoint_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ from calib.calibration import Calibration
 from calib.datasets.audit import Finding
 from calib.datasets.episodes import Episodes
 from calib.errors import printable
+from calib.evaluating import Evaluation
 from calib.report.wording import COLUMNS, facts, parameter_rows
 
 _COLOURS = {"good": "green", "approximate": "yellow", "poor": "red"}
@@ -46,6 +47,15 @@ def print_inspection(episodes: Episodes, environment: str, findings: Sequence[Fi
     lines.append(("Infos", "none" if episodes.logged_states is None else "qpos and qvel"))
     lines.append(("Stored policy", "yes" if origin.policy_file else "no"))
     _print_facts([*lines, ("Environment", environment)], findings)
+
+
+def print_evaluation(result: Evaluation) -> None:
+    episodes, length = len(result.returns), np.mean(result.lengths)
+    print(f"{'Environment':<16}{result.env}")
+    print(f"{'Return':<16}{result.mean:,.1f} +- {result.std:,.1f} between episodes")
+    print(f"{'Episodes':<16}{episodes:,}, of {length:,.0f} steps on average")
+    if result.d4rl_score is not None:
+        print(f"{'D4RL score':<16}{result.d4rl_score:.1f}")
 
 
 def _print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import mujoco
 
+from calib.errors import InputError
 from calib.simulators.engines import emulate
 from calib.simulators.parameters import set_values
 from calib.simulators.tasks import Task
@@ -31,6 +32,22 @@ def load_model(
     """A fresh copy of the task's model, as `engine` simulates it, with parameters at `values`."""
     model = _stock_spec(task.xml_file, engine).compile()
     set_values(model, values or {})
+    return model
+
+
+def parse_model(task: Task, xml: str) -> mujoco.MjModel:
+    """An exported model. Its values may have been edited, but not its structure."""
+    try:
+        with quiet_mujoco():
+            model = mujoco.MjModel.from_xml_string(xml)
+    except ValueError as error:
+        raise InputError(f"MuJoCo cannot load it: {' '.join(str(error).split())}") from error
+    stock = load_model(task)
+    for size in ("nq", "nv", "nu", "nbody", "ngeom"):
+        if getattr(model, size) != getattr(stock, size):
+            raise InputError(
+                f"its {size} is {getattr(model, size)}, and {task.id} has {getattr(stock, size)}"
+            )
     return model
 
 

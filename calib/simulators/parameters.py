@@ -159,9 +159,15 @@ def write_values(
     return any(t.field in _INERTIAL_FIELDS for p in parameters for t in p.targets)
 
 
+def write_model(
+    model: mujoco.MjModel, parameters: Sequence[Parameter], values: Sequence[float]
+) -> None:
+    row = np.array([values])
+    if write_values(parameters, row, lambda name: model_field(model, name)[None], np.array([0])):
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
 def set_values(model: mujoco.MjModel, values: Mapping[str, float]) -> None:
     """Set parameters of a stock model in place."""
     values = expand_values(model, values)
-    parameters, row = find_parameters(model, values), np.array([list(values.values())])
-    if write_values(parameters, row, lambda name: model_field(model, name)[None], np.array([0])):
-        mujoco.mj_setConst(model, mujoco.MjData(model))
+    write_model(model, find_parameters(model, values), list(values.values()))

@@ -35,6 +35,7 @@ class Task:
     velocity_limit: float = math.inf  # observations clip qvel to this
     normal_reset_velocity: bool = False  # else uniform
     max_episode_steps: int = 1000
+    d4rl_returns: Range | None = None  # those that D4RL scores as 0 and 100
 
     forward_reward_weight: float = 1.0
     ctrl_cost_weight: float = 0.0
@@ -138,6 +139,7 @@ _V5_TASKS = (
     Task(
         body="Hopper",
         xml_file="hopper.xml",
+        d4rl_returns=(-20.272305, 3234.3),
         frame_skip=4,
         nq=6,
         nv=6,
@@ -154,6 +156,7 @@ _V5_TASKS = (
     Task(
         body="HalfCheetah",
         xml_file="half_cheetah.xml",
+        d4rl_returns=(-280.178953, 12135.0),
         frame_skip=5,
         nq=9,
         nv=9,
@@ -166,6 +169,7 @@ _V5_TASKS = (
     Task(
         body="Walker2d",
         xml_file="walker2d_v5.xml",
+        d4rl_returns=(1.629008, 4592.3),
         frame_skip=4,
         nq=9,
         nv=9,
@@ -181,6 +185,7 @@ _V5_TASKS = (
     Task(
         body="Ant",
         xml_file="ant.xml",
+        d4rl_returns=(-325.6, 3879.7),
         frame_skip=5,
         nq=15,
         nv=14,

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import mujoco
 import numpy as np
 
 from calib.errors import InputError
 from calib.simulators.batched import MujocoSimulator
-from calib.simulators.models import load_model
-from calib.simulators.parameters import Parameter, expand_values, find_parameters
+from calib.simulators.models import load_model, parse_model
+from calib.simulators.parameters import Parameter, expand_values, find_parameters, write_model
 from calib.simulators.tasks import Task
 
 
@@ -22,6 +24,7 @@ class World:
     start: tuple[float, ...] = ()  # where the search for each free parameter begins
     fixed: Mapping[str, float] = field(default_factory=dict)
     threads: int = 0  # 0 means every core
+    model_xml: str | None = None  # stands in for the stock model, whose layout it must have
 
     @classmethod
     def build(
@@ -33,6 +36,7 @@ class World:
         fix: Mapping[str, float] | None = None,
         bounds: Mapping[str, Sequence[float]] | None = None,
         threads: int = 0,
+        model_xml: str | None = None,
     ) -> "World":
         """Resolve users' parameter names against the model. A fixed parameter is not free."""
         model = load_model(task, engine)
@@ -59,7 +63,7 @@ class World:
                     f"{free[name].high:g}. Start inside it, or widen it with --bounds."
                 )
         start = [starts.get(p.name, min(max(p.nominal, p.low), p.high)) for p in free.values()]
-        return cls(task, engine, tuple(free.values()), tuple(start), fixed, threads)
+        return cls(task, engine, tuple(free.values()), tuple(start), fixed, threads, model_xml)
 
     @property
     def names(self) -> list[str]:
@@ -73,10 +77,26 @@ class World:
     def scales(self) -> np.ndarray:
         return np.array([parameter.scale for parameter in self.free])
 
+    @cached_property
+    def _held(self) -> list[Parameter]:
+        return find_parameters(load_model(self.task, self.engine), self.fixed)
+
+    def model(self) -> mujoco.MjModel:
+        """A fresh model, with the fixed values."""
+        if self.model_xml is None:
+            return load_model(self.task, self.engine, self.fixed)
+        return parse_model(self.task, self.model_xml)
+
+    def write(self, model: mujoco.MjModel, values: np.ndarray) -> None:
+        """Set the free parameters of `model`."""
+        write_model(model, [*self.free, *self._held], [*values, *self.fixed.values()])
+
     def simulator(self, size: int, forces: bool = True) -> MujocoSimulator:
         """`size` simulations, at the start values. See MujocoSimulator for `forces`."""
-        model = load_model(self.task, self.engine)
-        fixed = list(zip(find_parameters(model, self.fixed), self.fixed.values(), strict=True))
-        simulator = MujocoSimulator(self.task, model, size, self.free, fixed, self.threads, forces)
+        # A fixed value is written again after each free one that could overwrite it.
+        fixed = list(zip(self._held, self.fixed.values(), strict=True)) if self.free else []
+        simulator = MujocoSimulator(
+            self.task, self.model(), size, self.free, fixed, self.threads, forces
+        )
         simulator.set_parameters(np.tile(self.start, (size, 1)))
         return simulator

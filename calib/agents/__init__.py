@@ -1,0 +1,1 @@
+"""Training online agents in a simulator, through Stable-Baselines3."""

@@ -1,0 +1,87 @@
+"""A Stable-Baselines3 algorithm with its normalisation, trained a round at a time."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3 import SAC
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+from torch import Tensor, nn
+
+from calib.agents.adapter import Sb3Env
+from calib.agents.presets import DISCOUNT, Preset
+from calib.learning.networks import numpy_layers, to_numpy
+from calib.policies.stored import MlpPolicy
+from calib.simulators.vector import BatchedEnv
+
+_LAST_RATE = 0.05  # as a share of the first
+_RECENT_EPISODES = 64
+
+
+class Agent:
+    def __init__(self, env: BatchedEnv, preset: Preset, seed: int, device: str) -> None:
+        self.env, self.preset, self.off_policy = env, preset, preset.algorithm is SAC
+        self.normaliser = VecNormalize(
+            VecMonitor(Sb3Env(env)), gamma=DISCOUNT, norm_reward=not self.off_policy
+        )
+        self.model: Any = preset.algorithm(
+            "MlpPolicy",
+            self.normaliser,
+            preset.rate,
+            policy_kwargs=preset.network | {"optimizer_kwargs": {"fused": True, "eps": 1e-5}},
+            stats_window_size=_RECENT_EPISODES,
+            seed=seed,
+            device=device,
+            **preset.settings | {"gamma": DISCOUNT},
+        )
+        self.model.set_logger(Logger(None, []))  # the default one leaves a temporary folder
+
+    @property
+    def steps(self) -> int:
+        return self.model.num_timesteps
+
+    @property
+    def recent_return(self) -> float | None:
+        """Of the latest training episodes, exploration noise included."""
+        episodes = self.model.ep_info_buffer
+        return float(np.mean([episode["r"] for episode in episodes])) if episodes else None
+
+    @property
+    def actor(self) -> nn.Sequential:
+        """From normalised observations to the mean action, before any tanh."""
+        if self.off_policy:
+            return nn.Sequential(self.model.actor.latent_pi, self.model.actor.mu)
+        policy = self.model.policy
+        return nn.Sequential(policy.mlp_extractor.policy_net, policy.action_net)
+
+    @property
+    def actor_weights(self) -> list[Tensor]:
+        if self.off_policy:
+            return list(self.model.actor.parameters())
+        return [*self.actor.parameters(), self.model.policy.log_std]
+
+    def train_round(self, progress: float) -> None:
+        """The rate falls as `progress` goes from 0 to 1, so that the last policy is a good one."""
+        rate = self.preset.rate * (1 - (1 - _LAST_RATE) * progress)
+        self.model.lr_schedule = lambda _: rate
+        self.model.learn(self.preset.round_steps, reset_num_timesteps=False, log_interval=None)
+
+    def export(self) -> MlpPolicy:
+        *hidden, mean = numpy_layers(self.actor)
+        if self.off_policy:
+            (log_std,) = numpy_layers(self.model.actor.log_std)
+        else:
+            log_std = np.zeros_like(mean[0]), to_numpy(self.model.policy.log_std)
+        seen: Any = self.normaliser.obs_rms
+        limit = self.env.task.action_limit
+        return MlpPolicy(
+            hidden=tuple(hidden),
+            mean=mean,
+            log_std=log_std,
+            activation=self.model.policy.activation_fn.__name__.lower(),
+            squash=limit * self.off_policy,
+            obs_mean=seen.mean.copy(),
+            obs_std=np.sqrt(seen.var + self.normaliser.epsilon),
+            obs_limit=self.normaliser.clip_obs,
+            action_limit=limit,
+        )

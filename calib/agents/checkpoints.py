@@ -1,0 +1,48 @@
+"""An agent's whole state as tensors and plain values.
+
+Stable-Baselines3's own files are pickles, which run code when they are loaded.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from calib.agents.agent import Agent
+
+_STATISTICS = [(name, part) for name in ("obs_rms", "ret_rms") for part in ("mean", "var", "count")]
+_COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+
+
+def state_of(agent: Agent) -> dict[str, Any]:
+    model = agent.model
+    statistics = (getattr(getattr(agent.normaliser, name), part) for name, part in _STATISTICS)
+    state = {
+        "steps": agent.steps,
+        "networks": model.get_parameters(),
+        "statistics": [torch.tensor(np.asarray(values)) for values in statistics],
+    }
+    if agent.off_policy:
+        buffer = model.replay_buffer
+        # float32 is what the networks are given, and halves the file.
+        columns = (getattr(buffer, name)[: buffer.size()] for name in _COLUMNS)
+        state["buffer"] = [torch.tensor(column, dtype=torch.float32) for column in columns]
+        state["position"], state["log_ent_coef"] = buffer.pos, model.log_ent_coef.detach()
+    return state
+
+
+def restore(agent: Agent, state: dict[str, Any]) -> None:
+    model = agent.model
+    model.num_timesteps = state["steps"]
+    model.set_parameters(state["networks"])
+    for (name, part), values in zip(_STATISTICS, state["statistics"], strict=True):
+        setattr(getattr(agent.normaliser, name), part, values.numpy())
+    if agent.off_policy:
+        buffer = model.replay_buffer
+        for name, column in zip(_COLUMNS, state["buffer"], strict=True):
+            getattr(buffer, name)[: len(column)] = column.numpy()
+        buffer.pos, buffer.full = state["position"], len(state["buffer"][0]) == buffer.buffer_size
+        # The simulations start anew, so a return of several steps must not run past this row.
+        running = buffer.dones[buffer.pos - 1] == 0
+        buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1
+        model.log_ent_coef.data.copy_(state["log_ent_coef"])

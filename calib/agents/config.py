@@ -1,0 +1,45 @@
+"""The settings of `calib learn`. They are also its flags, so this imports no PyTorch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from calib.options import Device, check_choices, check_range
+
+Algorithm = Literal["ppo", "sac", "trpo"]
+# About ten minutes of Hopper on two cores.
+DEFAULT_STEPS = {"ppo": 8_000_000, "sac": 1_000_000, "trpo": 8_000_000}
+
+
+@dataclass
+class LearnConfig:
+    """The training.
+
+    Args:
+        algo: The algorithm, from Stable-Baselines3.
+        steps: Simulator steps in all. The default takes about ten minutes on two cores.
+        randomise: Draw each episode's parameters from the fitted distribution.
+        policy: A policy to start from: an agent's folder, an npz file or a cloned checkpoint.
+        seed: Seeds every random choice.
+        threads: 0 uses every core.
+        device: Where networks are trained.
+    """
+
+    algo: Algorithm = "ppo"
+    steps: int | None = None
+    randomise: bool = True
+    policy: str | None = None
+    seed: int = 0
+    threads: int = 0
+    device: Device = "cpu"
+
+    def __post_init__(self) -> None:
+        check_choices(self)
+        self.policy = self.policy and str(Path(self.policy).expanduser().resolve())
+        check_range("steps", self.total_steps, 1, 10**11)
+        check_range("seed", self.seed, 0, 2**32 - 1)
+        check_range("threads", self.threads, 0, 1024)
+
+    @property
+    def total_steps(self) -> int:
+        return DEFAULT_STEPS[self.algo] if self.steps is None else int(self.steps)

@@ -1,0 +1,72 @@
+"""The folder that `calib learn` writes."""
+
+import csv
+import io
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from calib.agents.agent import Agent
+from calib.agents.checkpoints import restore, state_of
+from calib.errors import InputError
+from calib.files import staged, write_text, write_yaml
+from calib.policies.stored import POLICY_FILE, save_policy
+
+FORMAT = 1
+CONFIG, CHECKPOINT, PROGRESS = "config.yaml", "checkpoint.pt", "progress.csv"
+_MAY_CHANGE = {"run", "steps", "threads", "device"}  # the model is compared, and not its path
+_DAMAGED = (OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError, pickle.PickleError)
+
+
+class Progress(NamedTuple):
+    steps: int
+    seconds: float
+    training_return: float | None
+
+
+@dataclass(frozen=True)
+class AgentFolder:
+    path: Path
+    settings: dict[str, Any]
+    model_xml: str
+
+    @property
+    def _identity(self) -> dict[str, Any]:
+        kept = {name: value for name, value in self.settings.items() if name not in _MAY_CHANGE}
+        return kept | {"calibrated model": self.model_xml}
+
+    def resume(self, agent: Agent) -> list[Progress]:
+        """Put the agent where this training left off. Returns its history, empty if it is new."""
+        if not (self.path / CHECKPOINT).exists():
+            for name in (CONFIG, POLICY_FILE, PROGRESS):
+                if (self.path / name).exists():
+                    raise self._refusal(f"already holds a {name}, with no {CHECKPOINT} to resume")
+            self.path.mkdir(parents=True, exist_ok=True)
+            return []
+        try:
+            saved = torch.load(self.path / CHECKPOINT, map_location="cpu", weights_only=True)
+            stored = saved["identity"] | {"format": saved["format"]}
+            wanted = self._identity | {"format": FORMAT}
+            if not (other := [name for name in wanted if stored[name] != wanted[name]]):
+                restore(agent, saved["agent"])
+                return [Progress(*row) for row in saved["history"]]
+        except _DAMAGED as error:
+            raise self._refusal(f"has a damaged {CHECKPOINT} ({type(error).__name__})") from error
+        raise self._refusal(f"holds an agent with another {other[0]}")
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"The output folder {self.path} {cause}. Choose another with --out.")
+
+    def save(self, agent: Agent, history: list[Progress]) -> None:
+        """The checkpoint goes first: the other files can be made again from it."""
+        saved = {"format": FORMAT, "identity": self._identity, "agent": state_of(agent)}
+        with staged(self.path / CHECKPOINT) as draft:
+            torch.save(saved | {"history": [list(row) for row in history]}, draft)
+        save_policy(agent.export(), self.path / POLICY_FILE)
+        write_yaml(self.path / CONFIG, self.settings)
+        table = io.StringIO()
+        csv.writer(table, lineterminator="\n").writerows([Progress._fields, *history])
+        write_text(self.path / PROGRESS, table.getvalue())

@@ -1,0 +1,62 @@
+"""The training loop."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from calib.agents.agent import Agent
+from calib.agents.config import LearnConfig
+from calib.agents.folder import AgentFolder, Progress
+from calib.agents.presets import PRESETS
+from calib.agents.warm_start import warm_start
+from calib.files import CHECKPOINT_SECONDS
+from calib.learning.devices import torch_settings
+from calib.policies.stored import MlpPolicy, load_policy
+from calib.progress import progress_bar
+from calib.simulators.vector import BatchedEnv
+
+
+def train(
+    make_env: Callable[[int], BatchedEnv], config: LearnConfig, folder: AgentFolder | None = None
+) -> tuple[MlpPolicy, list[Progress]]:
+    """The last policy, and a row for each round. With a folder, it continues from there."""
+    preset, total = PRESETS[config.algo], config.total_steps
+    env = make_env(preset.simulations)
+    with torch_settings(config.device, preset.torch_threads), _own_random_state():
+        agent = Agent(env, preset, config.seed, config.device)
+        history = folder.resume(agent) if folder else []
+        saved_at = time.monotonic()
+        began = saved_at - (history[-1].seconds if history else 0)
+        if history:  # the first seed would repeat the first episodes
+            agent.model.set_random_seed((config.seed + agent.steps) % 2**32)
+        elif config.policy:
+            teacher = load_policy(config.policy).for_task(env.task)
+            warm_start(agent, teacher, np.random.default_rng(config.seed))
+        with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
+            while agent.steps < total:
+                agent.train_round(progress=agent.steps / total)
+                now, score = time.monotonic(), agent.recent_return
+                history.append(Progress(agent.steps, round(now - began, 2), score))
+                if score is not None:
+                    bar.set_postfix_str(f"return {score:.0f}", refresh=False)
+                bar.update(min(agent.steps, total) - bar.n)
+                if folder and agent.steps < total and now - saved_at > CHECKPOINT_SECONDS:
+                    folder.save(agent, history)
+                    saved_at = time.monotonic()
+        if folder:
+            folder.save(agent, history)
+    return agent.export(), history
+
+
+@contextmanager
+def _own_random_state() -> Iterator[None]:
+    """Stable-Baselines3 seeds the global generators, which belong to the caller."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

@@ -1,0 +1,53 @@
+"""A calibration as an environment, for any RL library."""
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+from gymnasium.vector import AutoresetMode
+
+from calib.calibration import Calibration
+from calib.options import check_range
+from calib.runs import Run, load
+from calib.simulators.environment import make_gymnasium_env
+from calib.simulators.vector import MOST_SIMULATIONS, BatchedEnv
+
+if TYPE_CHECKING:
+    from calib.agents.adapter import Sb3Env
+
+
+def make_env(run: Run | Calibration, randomise: bool = False, **kwargs: Any) -> gymnasium.Env:
+    """Gymnasium's own environment on the calibrated model. `kwargs` go to `gymnasium.make`.
+
+    With `randomise`, each episode runs under parameters drawn from the fitted distribution.
+    """
+    calibration = load(run)
+    distribution = calibration.distribution if randomise else None
+    return make_gymnasium_env(calibration.world(), distribution, **kwargs)
+
+
+def make_vec_env(
+    run: Run | Calibration,
+    n: int,
+    randomise: bool = False,
+    threads: int = 0,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    max_episode_steps: int | None = None,
+) -> BatchedEnv:
+    """`n` simulations in one batch, on `threads` threads (0 means every core)."""
+    check_range("n", n, 1, MOST_SIMULATIONS)
+    check_range("threads", threads, 0, 1024)
+    calibration = load(run)
+    return BatchedEnv(
+        calibration.world(randomise, threads).simulator(n),
+        calibration.task,
+        calibration.distribution if randomise else None,
+        autoreset_mode,
+        max_episode_steps,
+    )
+
+
+def make_sb3_env(run: Run | Calibration, n: int, **kwargs: Any) -> "Sb3Env":
+    """`make_vec_env` behind Stable-Baselines3's own interface."""
+    from calib.agents.adapter import Sb3Env  # PyTorch takes seconds to import
+
+    return Sb3Env(make_vec_env(run, n, autoreset_mode=AutoresetMode.SAME_STEP, **kwargs))

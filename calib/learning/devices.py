@@ -1,0 +1,22 @@
+"""Where PyTorch computes, and on how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from calib.errors import InputError
+
+
+@contextmanager
+def torch_settings(device: str, threads: int) -> Iterator[None]:
+    """Use `threads` (0 leaves torch's choice), and give the caller its own settings back after."""
+    if device != "cpu" and not getattr(torch, device).is_available():
+        raise InputError(f"PyTorch finds no {device} device here. Use --device cpu.")
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(before)

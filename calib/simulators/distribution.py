@@ -1,0 +1,60 @@
+"""Distributions over parameter values, for domain randomisation."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from calib.errors import InputError
+
+
+class Distribution(Protocol):
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """(count, parameters)"""
+
+
+@dataclass(frozen=True)
+class ClippedGaussian:
+    names: list[str]
+    mean: list[float]
+    covariance: list[list[float]]  # singular where a parameter is held at its mean
+    low: list[float]
+    high: list[float]
+
+    def check(self) -> None:
+        """For one that was read from a file."""
+        size, covariance = len(self.names), np.array(self.covariance, float)
+        numbers = np.vstack([covariance, self.mean, self.low, self.high]).astype(float)
+        if numbers.shape != (size + 3, size) or not np.isfinite(numbers).all():
+            raise InputError(f"{size} parameters need finite values and a square covariance")
+        if covariance.diagonal().min() < 0 or np.linalg.eigvalsh(self.correlation).min() < -1e-4:
+            raise InputError("the covariance is not positive semi-definite")
+
+    @property
+    def std(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def correlation(self) -> np.ndarray:
+        std = np.where(self.std > 0, self.std, 1)
+        correlation = np.array(self.covariance) / np.outer(std, std)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        # Drawn at unit scale: the deviations can differ by many orders of magnitude.
+        origin = np.zeros(len(self.names))
+        unit = rng.multivariate_normal(origin, self.correlation, count, "ignore", method="eigh")
+        return (self.mean + self.std * unit).clip(self.low, self.high)
+
+    def to_ranges(self) -> dict[str, Any]:
+        """Plain values for other simulators. `low` to `high` holds 95% of the draws."""
+        low, high = (self.mean + np.outer([-1.96, 1.96], self.std)).clip(self.low, self.high)
+        rows = np.column_stack([self.mean, self.std, low, high]).tolist()
+        return {
+            "parameters": {
+                name: dict(zip(("mean", "std", "low", "high"), row, strict=True))
+                for name, row in zip(self.names, rows, strict=True)
+            },
+            "correlation": self.correlation.tolist(),
+        }
