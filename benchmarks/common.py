@@ -38,6 +38,14 @@ def random_truth(body: str, rng: np.random.Generator) -> dict[str, float]:
     }
 
 
+def stock_run(body: str, folder: Path) -> Path:
+    """A run folder whose calibration is the stock physics, to within rounding."""
+    import calib
+
+    calib.fit(calib.collect(body, folder / f"{body}.hdf5", 2000), folder / body)
+    return folder / body
+
+
 def design_error(values: dict[str, float], truth: dict[str, float]) -> float:
     return float(np.mean([abs(values[name] - truth[name]) for name in truth]))
 

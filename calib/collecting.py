@@ -17,7 +17,6 @@ from calib.files import staged
 from calib.options import check_range, parse_values
 from calib.policies.stored import MlpPolicy, load_policy
 from calib.progress import progress_bar
-from calib.simulators.engines import ENGINES
 from calib.simulators.tasks import find_task
 from calib.simulators.world import World
 
@@ -47,8 +46,6 @@ def collect(
             f"No format suits {path}. End --out in .hdf5 or .npz, or give --format one of "
             f"{', '.join(get_args(Format)[1:])}."
         )
-    if engine not in ENGINES:
-        raise InputError(f"Unknown engine {engine!r}. Choose from: {', '.join(ENGINES)}.")
     if path.exists():
         raise InputError(f"{path} already exists. Choose another --out, or delete it first.")
     check_range("steps", steps, 1, 100_000_000)

@@ -1,6 +1,8 @@
 """Writing files so that an interruption never leaves half of one."""
 
+import pickle
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,20 @@ from typing import Any
 
 import yaml
 
+from calib.errors import InputError
+
+# What reading a damaged file, or one of another kind, can raise.
+UNREADABLE = (
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RuntimeError,
+    pickle.UnpicklingError,
+    zipfile.BadZipFile,
+)
 CHECKPOINT_SECONDS = 15.0  # the most work that a kill can lose, but for the round in progress
 
 
@@ -32,3 +48,19 @@ def as_yaml(content: dict[str, Any]) -> str:
 
 def write_yaml(destination: Path, content: dict[str, Any]) -> None:
     write_text(destination, as_yaml(content))
+
+
+@contextmanager
+def reading(path: Path, remedy: str) -> Iterator[None]:
+    """Turn any failure to make sense of the file into one message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{path} is missing. {remedy}") from error
+    except UNREADABLE as error:
+        raise InputError(f"{path} is damaged ({cause_of(error)}). {remedy}") from error
+
+
+def cause_of(error: Exception) -> str:
+    sentence = " ".join(str(error).split()).partition(". ")[0]
+    return sentence if isinstance(error, InputError) else f"{type(error).__name__}: {sentence}"

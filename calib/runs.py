@@ -4,14 +4,12 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from calib.calibration import FORMAT, Calibration
 from calib.errors import InputError
-from calib.files import as_yaml, write_text, write_yaml
+from calib.files import as_yaml, reading, write_text, write_yaml
 from calib.report.html import render_html
 
 CONFIG, RESULT, MODEL, REPORT = "config.yaml", "result.json", "model.xml", "report.html"
@@ -67,7 +65,8 @@ def load(run: Run | Calibration) -> Calibration:
     folder = Path(run).expanduser()
     if not (folder / RESULT).is_file():
         raise InputError(f"{folder} has no {RESULT}. Give the folder of a finished `calib fit`.")
-    with _reading(folder / RESULT):
+    remedy = f"Repeat the run from its {CONFIG}."
+    with reading(folder / RESULT, remedy):
         content = json.loads((folder / RESULT).read_bytes())
         version = content["format"]
     if version != FORMAT:
@@ -75,23 +74,12 @@ def load(run: Run | Calibration) -> Calibration:
             f"{folder} has format {version!r}, and this release reads format {FORMAT}. "
             "Upgrade calib."
         )
-    with _reading(folder / MODEL):
+    with reading(folder / MODEL, remedy):
         model_xml = (folder / MODEL).read_text(encoding="utf-8")
-    with _reading(folder / RESULT):
+    with reading(folder / RESULT, remedy):
         calibration = Calibration.from_dict(content, model_xml)
         world = calibration.world(randomise=True)
         calibration.distribution.check()
-    with _reading(folder / MODEL):
+    with reading(folder / MODEL, remedy):
         world.model()
     return calibration
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        cause = error if isinstance(error, InputError | OSError) else repr(error)
-        raise InputError(
-            f"{path} is damaged ({cause}). Repeat the run from its {CONFIG}."
-        ) from error

@@ -1,8 +1,10 @@
 """`calib train`: a LightningCLI over the Lightning modules and one DataModule."""
 
 import warnings
+from pathlib import Path
 from typing import Any, Literal
 
+import torch
 from pytorch_lightning import LightningDataModule, LightningModule
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
@@ -13,6 +15,7 @@ from calib.designers.behaviour import given_policy, make_rollouts
 from calib.designers.rollouts import Rollouts
 from calib.designers.search import Oted
 from calib.errors import InputError
+from calib.files import reading
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.discriminator import Discriminator
 from calib.options import check_range
@@ -89,6 +92,8 @@ class TrainerCli(LightningCLI):
     def __init__(self, arguments: list[str]) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "LightningCLI's args parameter")
+            # These are about what Lightning itself calls, which users cannot change.
+            warnings.filterwarnings("ignore", r"(?s).*deprecat", module="pytorch_lightning")
             super().__init__(
                 LightningModule,
                 OfflineData,
@@ -111,6 +116,19 @@ class TrainerCli(LightningCLI):
             parser.link_arguments(
                 f"data.{source}", f"model.init_args.{target}", apply_on="instantiate"
             )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        super().parse_arguments(parser, args)
+        if path := self.config["fit"]["ckpt_path"]:
+            with reading(Path(path), "Give a checkpoint that `calib train` wrote."):
+                torch.load(path, map_location="cpu", weights_only=True)["state_dict"]
+
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            # The parser buries a constructor's message under a dump of all its arguments.
+            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
 
     def fit(self, **arguments: Any) -> None:
         self.trainer.fit(**arguments, weights_only=True)

@@ -48,6 +48,25 @@ def _record(env_id, steps, action_noise, **settings):
     return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
 
+def balance(observations):
+    """A linear controller that keeps InvertedPendulum up."""
+    return observations @ np.array([[0.5], [8.0], [0.8], [1.2]])
+
+
+def balancing_demonstrations(episodes, length=300, gain=1.0, gravity=-9.81):
+    env = make("InvertedPendulum-v5", 1.0, gain, gravity, max_episode_steps=length)
+    rng, rows = np.random.default_rng(0), []
+    for seed in range(episodes):
+        observation, ended = env.reset(seed=seed)[0], False
+        while not ended:
+            action = (balance(observation) + 0.2 * rng.standard_normal(1)).clip(-3, 3)
+            successor, _, terminated, truncated, _ = env.step(action)
+            rows.append((observation, action, successor, terminated, truncated))
+            observation, ended = successor, terminated or truncated
+    keys = ("observations", "actions", "next_observations", "terminals", "timeouts")
+    return dict(zip(keys, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
 def without(columns, *keys):
     return {key: column for key, column in columns.items() if key not in keys}
 

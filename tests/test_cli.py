@@ -13,7 +13,7 @@ from recording import TRUTH, design_error, record, save_hdf5, without
 import calib
 from calib.cli import main
 
-RUN_FILES = {"config.yaml", "model.xml", "report.html", "result.json"}
+RUN_FILES = {"config.yaml", "model.xml", "ranges.yaml", "report.html", "result.json"}
 
 
 def run(command):

@@ -9,30 +9,29 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 from torch import Tensor, nn
 
 from calib.agents.adapter import Sb3Env
-from calib.agents.presets import DISCOUNT, Preset
+from calib.agents.presets import Preset
 from calib.learning.networks import numpy_layers, to_numpy
 from calib.policies.stored import MlpPolicy
 from calib.simulators.vector import BatchedEnv
 
 _LAST_RATE = 0.05  # as a share of the first
-_RECENT_EPISODES = 64
 
 
 class Agent:
     def __init__(self, env: BatchedEnv, preset: Preset, seed: int, device: str) -> None:
         self.env, self.preset, self.off_policy = env, preset, preset.algorithm is SAC
         self.normaliser = VecNormalize(
-            VecMonitor(Sb3Env(env)), gamma=DISCOUNT, norm_reward=not self.off_policy
+            VecMonitor(Sb3Env(env)), gamma=preset.discount, norm_reward=not self.off_policy
         )
         self.model: Any = preset.algorithm(
             "MlpPolicy",
             self.normaliser,
             preset.rate,
             policy_kwargs=preset.network | {"optimizer_kwargs": {"fused": True, "eps": 1e-5}},
-            stats_window_size=_RECENT_EPISODES,
+            stats_window_size=preset.simulations,
             seed=seed,
             device=device,
-            **preset.settings | {"gamma": DISCOUNT},
+            **preset.settings | {"gamma": preset.discount},
         )
         self.model.set_logger(Logger(None, []))  # the default one leaves a temporary folder
 

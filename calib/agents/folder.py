@@ -2,7 +2,6 @@
 
 import csv
 import io
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,13 +11,12 @@ import torch
 from calib.agents.agent import Agent
 from calib.agents.checkpoints import restore, state_of
 from calib.errors import InputError
-from calib.files import staged, write_text, write_yaml
+from calib.files import reading, staged, write_text, write_yaml
 from calib.policies.stored import POLICY_FILE, save_policy
 
 FORMAT = 1
 CONFIG, CHECKPOINT, PROGRESS = "config.yaml", "checkpoint.pt", "progress.csv"
 _MAY_CHANGE = {"run", "steps", "threads", "device"}  # the model is compared, and not its path
-_DAMAGED = (OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError, pickle.PickleError)
 
 
 class Progress(NamedTuple):
@@ -46,15 +44,13 @@ class AgentFolder:
                     raise self._refusal(f"already holds a {name}, with no {CHECKPOINT} to resume")
             self.path.mkdir(parents=True, exist_ok=True)
             return []
-        try:
+        with reading(self.path / CHECKPOINT, "Choose another --out to train afresh."):
             saved = torch.load(self.path / CHECKPOINT, map_location="cpu", weights_only=True)
             stored = saved["identity"] | {"format": saved["format"]}
             wanted = self._identity | {"format": FORMAT}
             if not (other := [name for name in wanted if stored[name] != wanted[name]]):
                 restore(agent, saved["agent"])
                 return [Progress(*row) for row in saved["history"]]
-        except _DAMAGED as error:
-            raise self._refusal(f"has a damaged {CHECKPOINT} ({type(error).__name__})") from error
         raise self._refusal(f"holds an agent with another {other[0]}")
 
     def _refusal(self, cause: str) -> InputError:

@@ -25,7 +25,8 @@ def train(
     """The last policy, and a row for each round. With a folder, it continues from there."""
     preset, total = PRESETS[config.algo], config.total_steps
     env = make_env(preset.simulations)
-    with torch_settings(config.device, preset.torch_threads), _own_random_state():
+    # Networks this small gain nothing from threads, which would spin while the physics runs.
+    with torch_settings(config.device, threads=1), _own_random_state():
         agent = Agent(env, preset, config.seed, config.device)
         history = folder.resume(agent) if folder else []
         saved_at = time.monotonic()

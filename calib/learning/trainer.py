@@ -17,7 +17,7 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
-from calib.files import CHECKPOINT_SECONDS, staged
+from calib.files import CHECKPOINT_SECONDS, reading, staged
 from calib.learning.batches import RandomBatches
 from calib.progress import progress_bar
 
@@ -49,8 +49,11 @@ class Stage:
                 enable_model_summary=False,
             )
             handler = signal.getsignal(signal.SIGINT)
+            resumed = path if path and path.exists() else None
+            if resumed:
+                with reading(resumed, "Delete it to repeat that stage."):
+                    torch.load(resumed, map_location="cpu", weights_only=True)
             try:
-                resumed = path if path and path.exists() else None
                 trainer.fit(module, batches, ckpt_path=resumed, weights_only=True)
             except SIGTERMException:
                 raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own status is 0

@@ -2,8 +2,6 @@
 
 import math
 import os
-import pickle
-import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 
 from calib.datasets.d4rl import POLICY_GROUP
 from calib.errors import InputError
-from calib.files import staged
+from calib.files import UNREADABLE, cause_of, staged
 from calib.simulators.tasks import Task
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
@@ -23,16 +21,6 @@ _LOG_STD_LIMITS = (-20.0, 2.0)
 _REMEDY = (
     "Give a folder from `calib learn`, an npz file of MLP weights, a checkpoint of a policy, or a "
     "D4RL medium or expert file."
-)
-_UNREADABLE = (
-    OSError,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    RuntimeError,
-    pickle.UnpicklingError,
-    zipfile.BadZipFile,
 )
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
@@ -153,9 +141,8 @@ def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
             return MlpPolicy.from_arrays(_checkpoint_arrays(path))
         with np.load(path, allow_pickle=False) as archive:
             return MlpPolicy.from_arrays(dict(archive))
-    except _UNREADABLE as error:
-        cause = f"{type(error).__name__}: {str(error).partition('. ')[0]}"
-        raise InputError(f"{path} holds no usable policy ({cause}). {_REMEDY}") from error
+    except UNREADABLE as error:
+        raise InputError(f"{path} holds no usable policy ({cause_of(error)}). {_REMEDY}") from error
 
 
 def save_policy(policy: MlpPolicy, path: Path) -> None:

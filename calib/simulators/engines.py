@@ -10,6 +10,8 @@ import re
 import mujoco
 import numpy as np
 
+from calib.errors import InputError
+
 ENGINES = ("current", "3.2", "2.0")
 
 
@@ -21,6 +23,8 @@ def engine_of_release(release: str) -> str:
 
 def emulate(engine: str, spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """Edit `model`, which was compiled from `spec`."""
+    if engine not in ENGINES:
+        raise InputError(f"Unknown engine {engine!r}. Choose from: {', '.join(ENGINES)}.")
     if engine != "current":
         # A contact used to take the larger of two margins and now takes their sum. Halving is
         # exact where all geoms share one margin, as in every task here.
