@@ -10,8 +10,9 @@ import numpy as np
 from common import STOCK_FRICTION, Results, stock_run
 
 import calib
+from calib.simulators.models import quiet_mujoco
 
-SIZE, REPEATS, SECONDS = 64, 3, 0.7
+SIZE, REPEATS, SECONDS = 64, 5, 0.4
 ASYNC_SIZES = (2, 16)  # it takes a process for each simulation, so it is given its better size
 
 
@@ -46,7 +47,7 @@ def measure(body: str, run: Path) -> dict[str, int]:
 
 def main() -> None:
     results = Results("environments")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, quiet_mujoco():
         for body in STOCK_FRICTION:
             rates = measure(body, stock_run(body, Path(folder)))
             fastest_async = max(rates[f"async_{size}"] for size in ASYNC_SIZES)

@@ -14,7 +14,7 @@ from calib.datasets.sources import Source, load_dataset
 from calib.estimates import Fit
 from calib.options import from_options
 from calib.replay.backend import fit_replay
-from calib.replay.detection import detect
+from calib.replay.detection import detect, identify
 from calib.simulators.models import export_xml
 
 
@@ -31,18 +31,18 @@ def fit(
     folder = None if out is None else Path(out)
     if folder:
         runs.check_folder(folder, settings)
-    trial = detect(load_dataset(dataset, config.max_rows), config)
+    episodes = load_dataset(dataset, config.max_rows)
     if config.backend == "oted":
         from calib.designers.backend import fit_oted  # PyTorch takes seconds to import
         from calib.designers.behaviour import given_policy
 
-        # The trial's rough values stay behind: it has only named the task and the engine.
-        problem = Problem(trial.world, trial.training, trial.held_out)
+        problem = identify(episodes, config)
         policy = given_policy(problem, config.policy)
         if folder:
             runs.begin(folder, settings)
         calibration = _conclude("oted", problem, fit_oted(problem, policy, config, folder))
     else:
+        trial = detect(episodes, config)
         calibration = _conclude("replay", trial, fit_replay(trial, config))
     if folder:
         runs.begin(folder, settings)

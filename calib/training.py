@@ -21,7 +21,7 @@ from calib.learning.discriminator import Discriminator
 from calib.options import check_range
 from calib.policies.cloning import BehaviourCloning
 from calib.policies.valuedice import ValueDice
-from calib.replay.detection import detect
+from calib.replay.detection import identify
 
 # Importing them is what lets --model name them without their package.
 MODULES = (BehaviourCloning, ValueDice, Discriminator, Oted)
@@ -61,7 +61,7 @@ class OfflineData(LightningDataModule):
         check_range("batches", batches, 1, 10_000_000)
         options: dict[str, Any] = {"env": env, "params": params, "init": init, "fix": fix}
         config = FitConfig(**options)
-        problem = detect(load_dataset(dataset, config.max_rows), config)
+        problem = identify(load_dataset(dataset, config.max_rows), config)
         task, columns = problem.world.task, problem.world.task.observed_state_size
         self.transitions = Transitions.of(problem.training.episodes, columns)
         self.action_limit = task.action_limit
@@ -74,7 +74,7 @@ class OfflineData(LightningDataModule):
         others = None
         if simulated:
             episodes = load_dataset(simulated, config.max_rows)
-            other = detect(episodes, FitConfig(env=task.id)).world.task  # refuses another body
+            other = identify(episodes, FitConfig(env=task.id)).world.task  # refuses another body
             others = Transitions.of(audit(episodes, other).episodes, columns)
         self.batches = RandomBatches(self.transitions, batch_size, batches, others)
 

@@ -18,7 +18,6 @@ from recording import FAR_START, TRUTH, balancing_demonstrations, design_error, 
 import calib
 from calib.cli import main
 from calib.config import FitConfig
-from calib.designers import backend
 from calib.designers.refinement import Refinement
 from calib.designers.rollouts import Rollouts
 from calib.designers.search import Oted
@@ -56,14 +55,9 @@ def log(tmp_path_factory):
 
 @pytest.mark.parametrize("starts", ["dataset", "reset"])
 def test_a_fit_recovers_the_physics_without_the_solver(log, starts, monkeypatch):
-    fit_oted = backend.fit_oted
-
-    def without_solver(*arguments):
-        monkeypatch.delattr(solver, "_lineariser")
-        return fit_oted(*arguments)
-
-    monkeypatch.setattr(backend, "fit_oted", without_solver)
-    fit = calib.fit(log, "run", oted=SMALL | {"starts": starts}, **START)
+    monkeypatch.delattr(solver, "_lineariser")
+    named = {"env": "InvertedPendulum-v5", "engine": "current"}
+    fit = calib.fit(log, "run", oted=SMALL | {"starts": starts}, **named, **START)
     assert fit.values["gain"] == pytest.approx(1.3, abs=0.02)
     assert fit.values["gravity"] == pytest.approx(-13, abs=0.5)
     assert all(e.low < e.value < e.high for e in fit.parameters.values())

@@ -154,3 +154,12 @@ def test_id_in_name():
     assert id_in_name("walker_mixed.hdf5") == "Walker2d"
     assert id_in_name("half_cheetah_medium-v2.hdf5") == "HalfCheetah-v2"
     assert id_in_name("log.hdf5") is None
+
+
+def test_the_callers_own_simulations_are_still_profiled():
+    world = World(TASKS["Hopper-v5"])
+    model = world.model()
+    data = mujoco.MjData(model)
+    world.simulator(2).step(np.zeros((2, 3)))
+    mujoco.mj_step(model, data)
+    assert data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0

@@ -73,6 +73,19 @@ def detect(episodes: Episodes, config: FitConfig) -> Trial:
     return best
 
 
+def identify(episodes: Episodes, config: FitConfig) -> Problem:
+    """The problem alone, for a backend that must find the values by itself.
+
+    Given both the environment and the engine, it runs no trial.
+    """
+    task = _claimed_task(episodes, config.env) if config.env else None
+    if task and config.engine != "auto":
+        world = next(_distinct_worlds([(task, config.engine)], config))
+        return Problem(world, *split(audit(episodes, task), np.random.default_rng(config.seed)))
+    trial = detect(episodes, config)
+    return Problem(trial.world, trial.training, trial.held_out)
+
+
 def _claimed_task(episodes: Episodes, env: str | None) -> Task | None:
     """The task that the user names, or else the metadata, if it is a known one."""
     origin = episodes.origin

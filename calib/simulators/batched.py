@@ -9,6 +9,7 @@ from mujoco.batch import Batch
 from calib.simulators.interface import Step
 from calib.simulators.models import quiet_mujoco
 from calib.simulators.parameters import Parameter, write_values
+from calib.simulators.profiler import without_profiler
 from calib.simulators.tasks import Task
 
 _TORSO = 1  # body id
@@ -39,6 +40,7 @@ class MujocoSimulator:
         self._qpos, self._qvel = self._batch.bind("qpos"), self._batch.bind("qvel")
         self._ctrl, self._warmstart = self._batch.bind("ctrl"), self._batch.bind("qacc_warmstart")
         self._forces = np.zeros((size, 6 * model.nbody if task.force_size else 0))
+        self._contacts = self._batch.bind("ncon") if self._computes_forces else np.zeros(size)
         self._scratch = mujoco.MjData(model) if self._computes_forces else None
         self._x = np.zeros(size)  # forward position at the last step, m
 
@@ -96,7 +98,7 @@ class MujocoSimulator:
         self._ctrl[:] = actions
         warning_counts = self._batch.warning[:, :, 1]
         warning_counts[:] = 0
-        with quiet_mujoco():
+        with quiet_mujoco(), without_profiler():
             self._batch.step(nstep=self.task.frame_skip)
         return warning_counts.any(axis=1)
 
@@ -104,7 +106,8 @@ class MujocoSimulator:
         # Gymnasium computes them from the integrator's last stage, which no batched call offers.
         assert self._scratch is not None
         forces = self._scratch.cfrc_ext.reshape(-1)
-        for simulation in range(self.size):
+        self._forces[:] = 0
+        for simulation in np.flatnonzero(self._contacts).tolist():
             self._batch.get_data(simulation, self._scratch)
             mujoco.mj_rnePostConstraint(self.model, self._scratch)
             self._forces[simulation] = forces
