@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -48,6 +49,13 @@ def test_config_repeats_the_run():
     assert run("fit --config runs/log/config.yaml") == 0
     assert calib.load("runs/log") == calib.load("runs/log-2")
     assert calib.load("runs/log").fixed == {"mass:torso": 4}
+
+
+def test_a_config_is_utf8_in_any_locale():
+    Path("fit.yaml").write_text("# Prüfstand\nseed: 7\n", encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "calib", "fit", "--config", "fit.yaml", "--print_config"]
+    assert b"seed: 7" in subprocess.check_output(command, env=ascii_only)
 
 
 def test_a_typed_config(sample):

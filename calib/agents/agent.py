@@ -20,7 +20,7 @@ _LAST_RATE = 0.05  # as a share of the first
 class Agent:
     def __init__(self, env: BatchedEnv, preset: Preset, seed: int, device: str) -> None:
         self.env, self.preset, self.off_policy = env, preset, preset.algorithm is SAC
-        self.normaliser = VecNormalize(
+        self.normaliser: Any = VecNormalize(
             VecMonitor(Sb3Env(env)), gamma=preset.discount, norm_reward=not self.off_policy
         )
         self.model: Any = preset.algorithm(
@@ -31,7 +31,8 @@ class Agent:
             stats_window_size=preset.simulations,
             seed=seed,
             device=device,
-            **preset.settings | {"gamma": preset.discount},
+            gamma=preset.discount,
+            **preset.settings,
         )
         self.model.set_logger(Logger(None, []))  # the default one leaves a temporary folder
 
@@ -71,8 +72,7 @@ class Agent:
             (log_std,) = numpy_layers(self.model.actor.log_std)
         else:
             log_std = np.zeros_like(mean[0]), to_numpy(self.model.policy.log_std)
-        seen: Any = self.normaliser.obs_rms
-        limit = self.env.task.action_limit
+        seen, limit = self.normaliser.obs_rms, self.env.task.action_limit
         return MlpPolicy(
             hidden=tuple(hidden),
             mean=mean,

@@ -5,13 +5,12 @@ from typing import Any
 
 from sb3_contrib import TRPO
 from stable_baselines3 import PPO, SAC
-from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import nn
 
 
 @dataclass(frozen=True)
 class Preset:
-    algorithm: type[BaseAlgorithm]
+    algorithm: type[PPO | SAC | TRPO]
     simulations: int
     round_length: int  # steps of each simulation in a round; on-policy, one rollout
     rate: float  # Adam's, at first

@@ -1,7 +1,5 @@
 """Starting an agent from an existing policy, whatever that policy's architecture."""
 
-from typing import Any
-
 import numpy as np
 import torch
 
@@ -20,7 +18,7 @@ def warm_start(agent: Agent, teacher: MlpPolicy, rng: np.random.Generator) -> No
     _imitate(agent, teacher, rng)
     # An untrained critic would undo the imitation, so at first the actor's updates are undone.
     weights = [(weight, weight.detach().clone()) for weight in agent.actor_weights]
-    agent.normaliser.obs_rms.count *= 1000  # type: ignore[union-attr]  # so that it stays put
+    agent.normaliser.obs_rms.count *= 1000  # so that it stays put
     if agent.off_policy:
         agent.model.learning_starts = 0  # until then, actions would be random
         agent.model.log_ent_coef.data.fill_(np.log(_ENTROPY_WEIGHT))
@@ -35,8 +33,7 @@ def _imitate(agent: Agent, teacher: MlpPolicy, rng: np.random.Generator) -> None
     """DAgger (Ross et al., 2011): the teacher labels the states that its pupil reaches."""
     env, actor, device = agent.env, agent.actor, agent.model.device
     limit, optimiser = env.task.action_limit, torch.optim.Adam(actor.parameters(), fused=True)
-    length = _ROUND_STEPS // env.num_envs
-    seen: Any = agent.normaliser.obs_rms
+    length, seen = _ROUND_STEPS // env.num_envs, agent.normaliser.obs_rms
     visited, driver = [env.reset(seed=int(rng.integers(2**32)))[0]], teacher
     with progress_bar("Imitating", _ROUNDS, " rounds") as bar:
         for number in range(_ROUNDS):

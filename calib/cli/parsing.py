@@ -1,12 +1,14 @@
 """What the subcommands' parsers share."""
 
 import argparse
+from pathlib import Path
 from typing import Any, NoReturn
 
 from jsonargparse import ArgumentParser
 
 from calib.cli import COMMANDS
 from calib.errors import InputError
+from calib.files import reading
 
 
 class _StoreIfGiven(argparse.Action):
@@ -30,6 +32,14 @@ class Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         cause = " ".join(message.split()).rstrip(".")
         raise InputError(f"{cause}. See `{self.prog} --help`.") from ex
+
+    def parse_path(self, path: Any, *arguments: Any, **options: Any) -> Any:
+        # The library would decode by the machine's locale.
+        with reading(Path(path), "Save it as UTF-8 text."):
+            text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        if not text.strip():
+            self.error(f"The config file {path} is empty")
+        return self.parse_string(text, str(path), *arguments, **options)
 
     def parse(self, arguments: list[str]) -> dict[str, Any]:
         settings = self.parse_args(arguments).as_dict()

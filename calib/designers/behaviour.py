@@ -40,6 +40,9 @@ def make_rollouts(problem: Problem, policy: MlpPolicy, from_resets: bool) -> Rol
     policy, columns = policy.for_task(task), task.observed_state_size
     space = DesignSpace(world.names, *world.bounds)
 
+    def shows_state(observations: np.ndarray) -> np.ndarray:
+        return np.asarray(~is_clipped(task.state(observations), task).any(axis=1))
+
     return Rollouts(
         make_simulator=partial(world.simulator, forces=bool(policy.hidden[0][0][columns:].any())),
         space=space,
@@ -47,6 +50,6 @@ def make_rollouts(problem: Problem, policy: MlpPolicy, from_resets: bool) -> Rol
         policy=policy,
         columns=columns,
         longest_episode=int(data.episodes.lengths.max()) if from_resets else _STEPS_FROM_A_STATE,
-        shows_state=lambda observations: ~is_clipped(task.state(observations), task).any(axis=1),
+        shows_state=shows_state,
         states=None if from_resets else data.states[data.settable],
     )

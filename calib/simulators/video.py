@@ -38,14 +38,14 @@ def write_video(path: Path, world: World, states: Sequence[np.ndarray]) -> None:
     with (
         _renderer(model) as renderer,
         staged(path) as draft,
-        imageio.get_writer(draft, **timing) as writer,  # type: ignore[arg-type]
+        imageio.get_writer(draft, **timing) as writer,
         progress_bar("Drawing", len(shown), " frames") as bar,
     ):
         for state in shown:
             data.qpos[:] = state[: model.nq]
             mujoco.mj_forward(model, data)
             renderer.update_scene(data, camera)
-            writer.append_data(renderer.render())  # type: ignore[attr-defined]
+            writer.append_data(renderer.render())
             bar.update()
 
 
