@@ -50,6 +50,10 @@ def design_error(values: dict[str, float], truth: dict[str, float]) -> float:
     return float(np.mean([abs(values[name] - truth[name]) for name in truth]))
 
 
+def _words(job: dict) -> set[str]:
+    return {word for value in job.values() for word in str(value).split("/")}
+
+
 class Results:
     """A file of JSON lines under results/. The first line describes the machine."""
 
@@ -72,10 +76,10 @@ class Results:
     def complete(self, measure: Callable[..., dict], jobs: Iterable[dict], workers: int) -> None:
         """Add `measure(**job)` for each job that has no row yet.
 
-        Words on the command line keep only the jobs that mention all of them.
+        Words on the command line, such as `reset Hopper 1`, keep only the jobs with them all.
         """
         rows = self.rows()
-        wanted = (job for job in jobs if all(word in json.dumps(job) for word in sys.argv[1:]))
+        wanted = (job for job in jobs if set(sys.argv[1:]) <= _words(job))
         missing = [job for job in wanted if not any(job.items() <= row.items() for row in rows)]
         with ProcessPoolExecutor(workers, max_tasks_per_child=1) as pool:
             running = {pool.submit(measure, **job): job for job in missing}

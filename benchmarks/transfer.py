@@ -30,6 +30,8 @@ TARGETS = {
 }
 STEPS = {"ppo": 800_000, "sac": 80_000}
 SEEDS = (2, 3, 4)  # the presets were tuned with seeds 0 and 1, under stock physics
+# The scaled score is a ratio of these two methods' returns, which vary widely between seeds.
+FURTHER_SEEDS = (5, 6, 7)
 LOGS = ROOT / "runs" / "transfer"
 
 
@@ -132,13 +134,14 @@ def main() -> None:
         if not (LOGS / f"{body}.hdf5").exists():
             record_log(body)
     grids = [
-        (TARGETS, ["ppo"], ["replay", "oracle", "uncalibrated", "dr", "is", "bc"]),
-        (["HalfCheetah"], ["sac"], ["oted", "oracle", "uncalibrated"]),
+        (TARGETS, ["ppo"], ["replay", "oracle", "uncalibrated", "dr", "is", "bc"], SEEDS),
+        (["HalfCheetah"], ["sac"], ["oted", "oracle", "uncalibrated"], SEEDS),
+        (TARGETS, ["ppo"], ["replay", "oracle"], FURTHER_SEEDS),
     ]
     jobs = [
         {"body": body, "algo": algo, "method": method, "seed": seed}
         for grid in grids
-        for body, algo, method, seed in itertools.product(*grid, SEEDS)
+        for body, algo, method, seed in itertools.product(*grid)
     ]
     results = Results("transfer", resume=True)
     results.complete(measure, jobs, WORKERS)
