@@ -20,7 +20,7 @@ import calib
 from calib.agents.agent import Agent
 
 # The body, the return to reach, and the time limit in seconds.
-RACES = {"ppo": ("Hopper", 2500, 200), "sac": ("HalfCheetah", 2000, 160)}
+RACES = {"ppo": ("Hopper", 2500, 150), "sac": ("HalfCheetah", 2000, 160)}
 SEEDS = (2, 3, 4)
 CHECK_SECONDS = 5.0
 

@@ -62,7 +62,7 @@ def test_a_fit_recovers_the_physics_without_the_solver(log, starts, monkeypatch)
     assert fit.values["gravity"] == pytest.approx(-13, abs=0.5)
     assert all(e.low < e.value < e.high for e in fit.parameters.values())
     assert calib.load("run") == fit
-    for path in Path("run/checkpoints").iterdir():
+    for path in Path("run/checkpoints").glob("*.ckpt"):
         assert "state_dict" in torch.load(path, weights_only=True)
     assert "log_ratio" in Path("run/logs/search-1/version_0/metrics.csv").read_text()
 
@@ -155,6 +155,13 @@ def test_a_killed_fit_resumes(log):
     assert main(command) in (0, 3)
     assert checkpoint.stat().st_mtime_ns == first
     assert json.loads(Path("run/result.json").read_text())["backend"] == "oted"
+
+
+def test_checkpoints_of_other_data_are_not_resumed():
+    calib.fit(balancing_demonstrations(2), "run", oted=TINY, **START)
+    Path("run/result.json").unlink()
+    with pytest.raises(calib.InputError, match="begun on other data"):
+        calib.fit(balancing_demonstrations(2, gain=1.2), "run", oted=TINY, **START)
 
 
 def test_a_damaged_checkpoint_is_named(log):

@@ -8,7 +8,7 @@ from calib.options import Device, check_choices, check_range
 
 Algorithm = Literal["ppo", "sac", "trpo"]
 # About ten minutes of Hopper on two cores.
-DEFAULT_STEPS = {"ppo": 8_000_000, "sac": 1_000_000, "trpo": 8_000_000}
+DEFAULT_STEPS = {"ppo": 8_000_000, "sac": 600_000, "trpo": 5_000_000}
 
 
 @dataclass

@@ -42,9 +42,8 @@ PRESETS = {
         round_length=128,
         rate=1e-3,
         discount=0.995,
-        settings={"n_steps": 128, "batch_size": 512, "n_critic_updates": 5, "target_kl": 0.02}
-        | {"cg_max_steps": 10, "sub_sampling_factor": 2},
-        network=_GAUSSIAN,
+        settings={"n_steps": 128, "batch_size": 512, "target_kl": 0.02, "cg_max_steps": 10},
+        network=_GAUSSIAN | {"log_std_init": 0.0},  # its KL limit makes narrow noise slow
     ),
     "sac": Preset(
         SAC,

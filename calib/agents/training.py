@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from calib.agents.agent import Agent
 from calib.agents.config import LearnConfig
 from calib.agents.folder import AgentFolder, Progress
 from calib.agents.presets import PRESETS
-from calib.agents.warm_start import warm_start
+from calib.agents.warm_start import restrained, warm_start
 from calib.files import CHECKPOINT_SECONDS
 from calib.learning.devices import torch_settings
 from calib.policies.stored import MlpPolicy, load_policy
@@ -38,7 +38,8 @@ def train(
             warm_start(agent, teacher, np.random.default_rng(config.seed))
         with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
             while agent.steps < total:
-                agent.train_round(progress=agent.steps / total)
+                with restrained(agent) if config.policy else nullcontext():
+                    agent.train_round(progress=agent.steps / total)
                 now, score = time.monotonic(), agent.recent_return
                 history.append(Progress(agent.steps, round(now - began, 2), score))
                 if score is not None:

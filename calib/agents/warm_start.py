@@ -1,5 +1,8 @@
 """Starting an agent from an existing policy, whatever that policy's architecture."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
@@ -9,37 +12,52 @@ from calib.progress import progress_bar
 
 _ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH = 8, 4096, 600, 256
 _RATE = 3e-3
-_NOISE = 0.15  # of actions, while imitating and at the start of training
-_CRITIC_ROUNDS = 12
+_NOISE = 0.1  # of actions: the most while imitating, and at the start of training
+_CRITIC_ROUNDS, _RESTRAINED_ROUNDS = 8, 60
 _ENTROPY_WEIGHT = 0.05  # SAC's usual start of 1 would drive the actions back to noise
 
 
 def warm_start(agent: Agent, teacher: MlpPolicy, rng: np.random.Generator) -> None:
     _imitate(agent, teacher, rng)
-    # An untrained critic would undo the imitation, so at first the actor's updates are undone.
-    weights = [(weight, weight.detach().clone()) for weight in agent.actor_weights]
-    agent.normaliser.obs_rms.count *= 1000  # so that it stays put
+    agent.normaliser.obs_rms.count *= 1000  # so that the scaling stays put
     if agent.off_policy:
         agent.model.learning_starts = 0  # until then, actions would be random
         agent.model.log_ent_coef.data.fill_(np.log(_ENTROPY_WEIGHT))
     for _ in range(_CRITIC_ROUNDS):
-        agent.train_round(progress=0)
-        for weight, kept in weights:
-            weight.data.copy_(kept)
-    agent.model.num_timesteps = 0
+        with restrained(agent):
+            agent.train_round(progress=0)
+        agent.model.num_timesteps = 0
+
+
+@contextmanager
+def restrained(agent: Agent) -> Iterator[None]:
+    """Keep only a share of the actor's change, which grows from 0 to 1 as steps are taken.
+
+    A critic that is still untrained would otherwise undo the imitation.
+    """
+    share = min(agent.steps / agent.preset.round_steps / _RESTRAINED_ROUNDS, 1) ** 2
+    weights = [(weight, weight.detach().clone()) for weight in agent.actor_weights]
+    yield
+    for weight, before in weights:
+        weight.data.lerp_(before, 1 - share)
 
 
 def _imitate(agent: Agent, teacher: MlpPolicy, rng: np.random.Generator) -> None:
-    """DAgger (Ross et al., 2011): the teacher labels the states that its pupil reaches."""
+    """DAgger (Ross et al., 2011): the teacher labels the states that its pupil reaches.
+
+    The teacher keeps driving half of the simulations, to show where the pupil should get to.
+    """
     env, actor, device = agent.env, agent.actor, agent.model.device
     limit, optimiser = env.task.action_limit, torch.optim.Adam(actor.parameters(), fused=True)
     length, seen = _ROUND_STEPS // env.num_envs, agent.normaliser.obs_rms
     visited, driver = [env.reset(seed=int(rng.integers(2**32)))[0]], teacher
+    taught = (np.arange(env.num_envs) % 2 == 0)[:, None]
+    noise = np.linspace(0, _NOISE * limit, env.num_envs)[:, None]
     with progress_bar("Imitating", _ROUNDS, " rounds") as bar:
         for number in range(_ROUNDS):
             for _ in range(length):
-                actions = rng.normal(driver(visited[-1]), _NOISE * limit)
-                visited.append(env.step(actions)[0])
+                means = np.where(taught, teacher(visited[-1]), driver(visited[-1]))
+                visited.append(env.step(rng.normal(means, noise))[0])
             seen.update(np.concatenate(visited[-length:]))
             observations = np.concatenate(visited)
             inputs, targets = (

@@ -15,7 +15,7 @@ from calib.designers.space import DesignSpace
 from calib.estimates import Estimate, Fit
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.devices import torch_settings
-from calib.learning.trainer import Stage
+from calib.learning.trainer import Stage, claim_checkpoints
 from calib.policies.stored import MlpPolicy
 from calib.simulators.world import World
 from calib.validation import assess
@@ -30,6 +30,10 @@ def fit_oted(
     world, settings = problem.world, config.oted
     data = Transitions.of(problem.training.episodes, world.task.observed_state_size)
     behaviour = "given" if config.policy else "stored" if policy else settings.behaviour
+
+    if folder:
+        weights = policy.to_arrays().values() if policy else ()
+        claim_checkpoints(folder, [*(column.numpy() for column in data), *weights])
 
     def stage(name: str, number: int) -> Stage:
         made = Stage(name, (config.seed, number), folder, config.device)

@@ -1,10 +1,11 @@
 """Lightning's Trainer as the backends use it: quiet, seeded, logged and resumable."""
 
+import hashlib
 import logging
 import signal
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +18,24 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
-from calib.files import CHECKPOINT_SECONDS, reading, staged
+from calib.errors import InputError
+from calib.files import CHECKPOINT_SECONDS, reading, staged, write_text
 from calib.learning.batches import RandomBatches
 from calib.progress import progress_bar
+
+_CHECKPOINTS = "checkpoints"
+
+
+def claim_checkpoints(folder: Path, inputs: Iterable[np.ndarray]) -> None:
+    """Refuse checkpoints that other inputs made: a file can change and keep its name."""
+    digest = hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()
+    path = folder / _CHECKPOINTS / "inputs.sha256"
+    if path.exists() and path.read_bytes() != digest.encode():
+        raise InputError(
+            f"The unfinished run in {folder} was begun on other data, or with another policy. "
+            "Delete it, or choose another folder with --out."
+        )
+    write_text(path, digest)
 
 
 @dataclass(frozen=True)
@@ -36,7 +52,7 @@ class Stage:
         torch.manual_seed(int(np.random.SeedSequence([*self.seed, *keys]).generate_state(1)[0]))
 
     def train(self, module: LightningModule, batches: RandomBatches, epochs: int) -> None:
-        path = self.folder and self.folder / "checkpoints" / f"{self.name}.ckpt"
+        path = self.folder and self.folder / _CHECKPOINTS / f"{self.name}.ckpt"
         with _quiet(), progress_bar(self.name.capitalize(), epochs, " rounds") as bar:
             trainer = Trainer(
                 accelerator=self.device,
