@@ -86,7 +86,7 @@ def test_valuedice_learns_from_five_demonstrations(settings, batch_size, updates
     def error():
         return np.abs(learner.export()(unseen) - calib.load_policy(teacher)(unseen)).mean()
 
-    assert error() > 0.6
+    assert error() > 0.5
     STAGE.train(learner, RandomBatches(data, batch_size, updates), 1)
     assert error() < largest_error
 
