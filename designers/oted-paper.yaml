@@ -1,7 +1,7 @@
 # The OTED paper's method, with the settings of its Table 3 and without this project's refinement:
 #   calib fit DATASET --config designers/oted-paper.yaml
 # Where the table lists several values, one of them is taken. The paper does not give the
-# settings marked "ours". They make a fit last under ten minutes on two cores.
+# settings marked "ours". They make a fit last about ten minutes.
 backend: oted
 oted:
   starts: reset
