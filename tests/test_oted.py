@@ -126,6 +126,7 @@ def test_a_policy_for_another_body_is_refused_before_the_folder_is_made(log):
 def test_a_fit_resumed_after_ctrl_c_equals_an_unbroken_one(log, module, monkeypatch):
     unbroken, step, epochs = calib.fit(log, oted=TINY, **START), module.training_step, []
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+    handler = signal.getsignal(signal.SIGINT)
 
     def interrupted(self, *arguments):
         epochs.append(self.current_epoch)
@@ -137,7 +138,7 @@ def test_a_fit_resumed_after_ctrl_c_equals_an_unbroken_one(log, module, monkeypa
     with pytest.raises(KeyboardInterrupt):
         calib.fit(log, "run", oted=TINY, **START)
     assert not Path("run/result.json").exists()
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
     assert calib.fit(log, "run", oted=TINY, **START).values == pytest.approx(unbroken.values)
     assert epochs[17] == 3
 

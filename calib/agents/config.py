@@ -7,7 +7,7 @@ from typing import Literal
 from calib.options import Device, check_choices, check_range
 
 Algorithm = Literal["ppo", "sac", "trpo"]
-# About ten minutes of Hopper on two cores.
+# Roughly ten minutes of Hopper on two cores, going by the rates of shorter runs.
 DEFAULT_STEPS = {"ppo": 8_000_000, "sac": 600_000, "trpo": 5_000_000}
 
 
@@ -17,7 +17,7 @@ class LearnConfig:
 
     Args:
         algo: The algorithm, from Stable-Baselines3.
-        steps: Simulator steps in all. The default takes about ten minutes on two cores.
+        steps: Simulator steps in all. The default takes roughly ten minutes on two cores.
         randomise: Draw each episode's parameters from the fitted distribution.
         policy: A policy to start from: an agent's folder, an npz file or a cloned checkpoint.
         seed: Seeds every random choice.
