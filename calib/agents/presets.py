@@ -1,6 +1,6 @@
 """Each algorithm's settings, chosen for return in a given time on a few cores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sb3_contrib import TRPO
@@ -25,25 +25,22 @@ class Preset:
 
 # With wider exploration HalfCheetah learns to run on its back, and with a shorter horizon Hopper
 # to dive forward.
-_GAUSSIAN = {"net_arch": [64, 64], "activation_fn": nn.ReLU, "log_std_init": -1.0}
+_PPO = Preset(
+    PPO,
+    simulations=32,
+    round_length=128,
+    rate=1e-3,
+    discount=0.995,
+    settings={"n_steps": 128, "batch_size": 512, "n_epochs": 6},
+    network={"net_arch": [64, 64], "activation_fn": nn.ReLU, "log_std_init": -1.0},
+)
 PRESETS = {
-    "ppo": Preset(
-        PPO,
-        simulations=32,
-        round_length=128,
-        rate=1e-3,
-        discount=0.995,
-        settings={"n_steps": 128, "batch_size": 512, "n_epochs": 6},
-        network=_GAUSSIAN,
-    ),
-    "trpo": Preset(
-        TRPO,
-        simulations=32,
-        round_length=128,
-        rate=1e-3,
-        discount=0.995,
+    "ppo": _PPO,
+    "trpo": replace(
+        _PPO,
+        algorithm=TRPO,
         settings={"n_steps": 128, "batch_size": 512, "target_kl": 0.02, "cg_max_steps": 10},
-        network=_GAUSSIAN | {"log_std_init": 0.0},  # its KL limit makes narrow noise slow
+        network=_PPO.network | {"log_std_init": 0.0},  # its KL limit makes narrow noise slow
     ),
     "sac": Preset(
         SAC,

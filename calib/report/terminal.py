@@ -1,6 +1,7 @@
 """Results and inspections on the terminal."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich import box
@@ -12,8 +13,10 @@ from calib.calibration import Calibration
 from calib.datasets.audit import Finding
 from calib.datasets.episodes import Episodes
 from calib.errors import printable
-from calib.evaluating import Evaluation
 from calib.report.wording import COLUMNS, facts, parameter_rows
+
+if TYPE_CHECKING:  # `fit` and `inspect` print too, and need none of evaluation's imports
+    from calib.evaluating import Evaluation
 
 _COLOURS = {"good": "green", "approximate": "yellow", "poor": "red"}
 
@@ -49,7 +52,7 @@ def print_inspection(episodes: Episodes, environment: str, findings: Sequence[Fi
     _print_facts([*lines, ("Environment", environment)], findings)
 
 
-def print_evaluation(result: Evaluation) -> None:
+def print_evaluation(result: "Evaluation") -> None:
     episodes, length = len(result.returns), np.mean(result.lengths)
     print(f"{'Environment':<16}{result.env}")
     print(f"{'Return':<16}{result.mean:,.1f} +- {result.std:,.1f} between episodes")
