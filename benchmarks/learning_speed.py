@@ -1,9 +1,10 @@
-"""Seconds until an agent reaches a return: `calib learn` beside Stable-Baselines3's defaults.
+"""Time until an agent reaches a return: `calib learn` beside Stable-Baselines3's defaults.
 
-Both are judged alike: every few seconds the clock stops, and the most likely actions play eight
-episodes. A run that has not got there by its time limit is recorded as null.
+The steps that a seed needs do not depend on the machine's load, so those runs go side by side.
+Then each learner runs alone, to measure its steps a second.
 """
 
+import itertools
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,77 +13,95 @@ from pathlib import Path
 from unittest import mock
 
 import gymnasium
+import numpy as np
 import stable_baselines3
-from common import Results, stock_run
+import torch
+from common import WORKERS, Results
 from stable_baselines3.common.logger import Logger
 
 import calib
 from calib.agents.agent import Agent
 
-# The body, the return to reach, and the time limit in seconds.
-RACES = {"ppo": ("Hopper", 2500, 150), "sac": ("HalfCheetah", 2000, 160)}
+GOALS = {"ppo": ("Hopper", 2500), "sac": ("HalfCheetah", 2000)}
+CHECK_STEPS = {"ppo": 16_384, "sac": 2048}
+MOST_STEPS = {"ppo": 1_000_000, "sac": 60_000}
 SEEDS = (2, 3, 4)
-CHECK_SECONDS = 5.0
+TIMED_SECONDS = (5.0, 20.0)  # from the first step; SAC's first ones are random, and so faster
+
+Watcher = Callable[[int, Callable[[], Callable]], None]  # given the steps, and a policy's maker
 
 
 class Finished(Exception):
-    pass
+    """Stops a training, with its result."""
 
 
-class Referee:
-    def __init__(self, algo: str) -> None:
-        self.body, self.goal, self.limit = RACES[algo]
-        self.seconds, self.since, self.best = 0.0, time.perf_counter(), -1e9
-
-    def check(self, policy: Callable[[], Callable]) -> None:
-        if (elapsed := time.perf_counter() - self.since) < CHECK_SECONDS:
-            return
-        self.seconds += elapsed
-        self.best = max(self.best, calib.evaluate(policy(), self.body, episodes=8).mean)
-        if self.best >= self.goal or self.seconds >= self.limit:
-            raise Finished
-        self.since = time.perf_counter()
-
-
-def race_ours(algo: str, seed: int, referee: Referee) -> None:
+def train_ours(algo: str, seed: int, watch: Watcher, threads: int) -> None:
     train_round = Agent.train_round
 
-    def checked(agent: Agent, progress: float) -> None:
+    def watched(agent: Agent, progress: float) -> None:
         train_round(agent, progress)
-        referee.check(agent.export)
+        watch(agent.steps, agent.export)
 
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Agent, "train_round", checked):
-        run = stock_run(referee.body, Path(folder))
-        calib.learn(run, Path(folder) / "agent", algo=algo, seed=seed)
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Agent, "train_round", watched):
+        calib.learn(out=Path(folder), env=GOALS[algo][0], algo=algo, seed=seed, threads=threads)
 
 
-def race_default(algo: str, seed: int, referee: Referee) -> None:
-    env = gymnasium.make(f"{referee.body}-v5")
+def train_default(algo: str, seed: int, watch: Watcher, threads: int) -> None:
+    torch.set_num_threads(threads or torch.get_num_threads())
+    env = gymnasium.make(f"{GOALS[algo][0]}-v5")
     model = getattr(stable_baselines3, algo.upper())("MlpPolicy", env, seed=seed)
     model.set_logger(Logger(None, []))
 
-    def act(observations: object) -> object:
+    def act(observations: np.ndarray) -> np.ndarray:
         return model.predict(observations, deterministic=True)[0]
 
-    model.learn(10**8, lambda *_: referee.check(lambda: act) or True)
+    def watched(*_: object) -> bool:
+        if model.num_timesteps % 128 == 0:
+            watch(model.num_timesteps, lambda: act)
+        return True
+
+    model.learn(10**8, watched)
 
 
-def measure(algo: str, learner: str, seed: int) -> dict:
-    referee = Referee(algo)
+LEARNERS = {"calib": train_ours, "default": train_default}
+
+
+def steps_to_goal(algo: str, learner: str, seed: int) -> dict:
+    """The most likely actions play eight episodes. `steps` is null if the goal is not reached."""
+    (body, goal), result = GOALS[algo], {"steps": None, "best_return": -(10**9)}
+
+    def watch(steps: int, policy: Callable[[], Callable]) -> None:
+        if steps % CHECK_STEPS[algo] == 0:
+            score = round(calib.evaluate(policy(), body, episodes=8, threads=1).mean)
+            result["best_return"] = max(result["best_return"], score)
+            result["steps"] = steps if score >= goal else None
+        if result["steps"] or steps >= MOST_STEPS[algo]:
+            raise Finished
+
     with suppress(Finished):
-        (race_ours if learner == "calib" else race_default)(algo, seed, referee)
-    seconds = round(referee.seconds) if referee.best >= referee.goal else None
-    return {"seconds": seconds, "limit": referee.limit, "best_return": round(referee.best)}
+        LEARNERS[learner](algo, seed, watch, threads=1)
+    return result
+
+
+def rate(algo: str, learner: str, timed: str) -> dict:
+    marks = []
+
+    def watch(steps: int, _: object) -> None:
+        marks.append((time.perf_counter(), steps))
+        if marks[-1][0] - marks[0][0] > TIMED_SECONDS[1]:
+            raise Finished
+
+    with suppress(Finished):
+        LEARNERS[learner](algo, 0, watch, threads=0)
+    seconds, steps = np.array([m for m in marks if m[0] - marks[0][0] > TIMED_SECONDS[0]]).T
+    return {"steps_a_second": round(np.polyfit(seconds, steps, 1)[0])}
 
 
 def main() -> None:
-    jobs = [
-        {"algo": algo, "learner": learner, "seed": seed}
-        for algo in RACES
-        for seed in SEEDS
-        for learner in ("calib", "default")
-    ]
-    Results("learning_speed", resume=True).complete(measure, jobs, workers=1)
+    results = Results("learning_speed", resume=True)
+    cells = [{"algo": a, "learner": name} for a, name in itertools.product(GOALS, LEARNERS)]
+    results.complete(steps_to_goal, [c | {"seed": s} for s in SEEDS for c in cells], WORKERS)
+    results.complete(rate, [cell | {"timed": "alone"} for cell in cells], workers=1)
 
 
 if __name__ == "__main__":

@@ -17,15 +17,15 @@ import calib
 from calib.datasets.audit import audit, is_clipped
 from calib.datasets.windows import spread, start_rows
 from calib.simulators.models import export_xml
-from calib.simulators.tasks import Task, find_task
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.tasks import MujocoTask, find_task
 
 FILES = ("dropo/hopper10000", "opolo/Hopper-v2_score3500", "opolo/HalfCheetah-v2_score6000")
 WINDOWS, REPEATS = 50, 3
 WINDOW_SECONDS = 0.08  # 10 steps of Hopper; the peer does not converge on 10 of HalfCheetah
 
 
-def spec_with_sensors(task: Task) -> mujoco.MjSpec:
+def spec_with_sensors(task: MujocoTask) -> mujoco.MjSpec:
     spec = mujoco.MjSpec.from_string(export_xml(task, "2.0", {}))
     kinds, joint = mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_JOINT
     for kind, joints in (
@@ -39,7 +39,7 @@ def spec_with_sensors(task: Task) -> mujoco.MjSpec:
     return spec
 
 
-def peer_parameters(task: Task, spec: mujoco.MjSpec) -> sysid.ParameterDict:
+def peer_parameters(task: MujocoTask, spec: mujoco.MjSpec) -> sysid.ParameterDict:
     frictions = np.array([geom.friction[0] for geom in spec.geoms])
 
     def friction(spec, parameter):
@@ -54,7 +54,7 @@ def peer_parameters(task: Task, spec: mujoco.MjSpec) -> sysid.ParameterDict:
         spec.option.gravity[2] = parameter.value[0]
 
     parameters = sysid.ParameterDict()
-    ours = World.build(task, params=list(FAR_START)).free  # the same search ranges
+    ours = MujocoWorld.build(task, params=list(FAR_START)).free  # the same search ranges
     for p, modifier in zip(ours, (friction, gain, gravity), strict=True):
         parameters.add(sysid.Parameter(p.name, FAR_START[p.name], p.low, p.high, modifier=modifier))
     return parameters

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from agents import agent_in, stock_agent
 from common import ROOT, WORKERS, Results, design_error
 
 import calib
 from calib.agents.config import LearnConfig
 from calib.agents.training import train
-from calib.designers.behaviour import learn_policy
-from calib.designers.config import OtedConfig
 from calib.learning.batches import Transitions
 from calib.learning.discriminator import Discriminator
 from calib.learning.trainer import Stage
-from calib.policies.stored import MlpPolicy, save_policy
+from calib.policies.behaviour import learn_policy
+from calib.policies.stored import save_policy
+from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import find_task
 from calib.simulators.vector import BatchedEnv
-from calib.simulators.world import World
 
 # The stock values, each moved by an offset from the OTED paper's appendix I.
 TARGETS = {
@@ -37,7 +37,7 @@ LOGS = ROOT / "runs" / "transfer"
 
 @dataclass
 class Uniform:
-    world: World
+    world: MujocoWorld
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.uniform(*self.world.bounds, (count, len(self.world.free)))
@@ -46,7 +46,7 @@ class Uniform:
 class ImportanceWeighted(BatchedEnv):
     """Each reward is multiplied by the discriminator's p_data / p_simulator, scaled to mean 1."""
 
-    def __init__(self, world: World, size: int, data: Transitions) -> None:
+    def __init__(self, world: MujocoWorld, size: int, data: Transitions) -> None:
         super().__init__(world.simulator(size), world.task, autoreset_mode="SameStep")
         self.data, self.recent = data, []
         self.judge = Discriminator(data, hidden=(64, 64))
@@ -75,16 +75,9 @@ class ImportanceWeighted(BatchedEnv):
         return observations, weights * rewards, terminated, truncated, infos
 
 
-def agent_in(world: World, config: LearnConfig, distribution: Uniform | None = None) -> MlpPolicy:
-    def make_env(size: int) -> BatchedEnv:
-        return BatchedEnv(world.simulator(size), world.task, distribution, "SameStep")
-
-    return train(make_env, config)[0]
-
-
 def record_log(body: str) -> None:
     """Like D4RL's medium data: the samples of an agent part-way through training in the target."""
-    target = World.build(find_task(body), fix=TARGETS[body], threads=1)
+    target = MujocoWorld.build(find_task(body), fix=TARGETS[body], threads=1)
     policy = LOGS / f"{body}-recorder.npz"
     save_policy(agent_in(target, LearnConfig("ppo", STEPS["ppo"] // 3, seed=100)), policy)
     calib.collect(body, LOGS / f"{body}.hdf5", 20_000, TARGETS[body], policy)
@@ -93,18 +86,18 @@ def record_log(body: str) -> None:
 def measure(body: str, algo: str, method: str, seed: int) -> dict:
     torch.set_num_threads(1)
     task, log, extra = find_task(body), LOGS / f"{body}.hdf5", {}
-    config, stock = LearnConfig(algo, STEPS[algo], seed=seed), World(task, threads=1)
+    config, stock = LearnConfig(algo, STEPS[algo], seed=seed), MujocoWorld(task, threads=1)
     data = Transitions.of(calib.load_dataset(log))
     if method in ("replay", "oted"):
         fit = calib.fit(log, backend=method, seed=seed, threads=1)
         policy = calib.learn(fit, algo=algo, steps=STEPS[algo], seed=seed, threads=1)
         extra = {"design_error": design_error(fit.values, TARGETS[body])}
     elif method == "uncalibrated":
-        policy = agent_in(stock, config)
+        policy = calib.load_policy(stock_agent(body, algo, STEPS[algo], seed))
     elif method == "oracle":
-        policy = agent_in(World.build(task, fix=TARGETS[body], threads=1), config)
+        policy = agent_in(MujocoWorld.build(task, fix=TARGETS[body], threads=1), config)
     elif method == "dr":
-        free = World.build(task, params=list(TARGETS[body]), threads=1)
+        free = MujocoWorld.build(task, params=list(TARGETS[body]), threads=1)
         policy = agent_in(free, config, Uniform(free))
     elif method == "is":
         torch.manual_seed(seed)
@@ -112,7 +105,7 @@ def measure(body: str, algo: str, method: str, seed: int) -> dict:
     else:
         stage = Stage("bc", (seed,))
         stage.seed_torch()
-        policy = learn_policy(data, task.action_limit, OtedConfig(), stage)
+        policy = learn_policy(data, task, stage)
     score = calib.evaluate(policy, body, values=TARGETS[body], seed=1000 + seed, threads=1)
     return {"return": round(score.mean), "std": round(score.std), **extra}
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from calib.adapting import adapt
     from calib.calibration import Calibration
     from calib.collecting import collect
     from calib.datasets.episodes import Episodes
@@ -14,12 +15,14 @@ if TYPE_CHECKING:
     from calib.fitting import fit
     from calib.policies.stored import load_policy
     from calib.runs import load
+    from calib.simulators.black_box import register_parameters
     from calib.teaching import learn
 
 __all__ = [
     "Calibration",
     "Episodes",
     "InputError",
+    "adapt",
     "collect",
     "evaluate",
     "fit",
@@ -30,6 +33,7 @@ __all__ = [
     "make_env",
     "make_sb3_env",
     "make_vec_env",
+    "register_parameters",
 ]
 
 # Imported on first use, so that `calib --help` waits for neither NumPy nor MuJoCo.
@@ -37,6 +41,7 @@ _MODULES = {
     "Calibration": "calibration",
     "Episodes": "datasets.episodes",
     "InputError": "errors",
+    "adapt": "adapting",
     "collect": "collecting",
     "evaluate": "evaluating",
     "fit": "fitting",
@@ -47,6 +52,7 @@ _MODULES = {
     "make_env": "environments",
     "make_sb3_env": "environments",
     "make_vec_env": "environments",
+    "register_parameters": "simulators.black_box",
 }
 
 

@@ -1,12 +1,14 @@
 """The result of a fit."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from calib.datasets.audit import Finding
 from calib.estimates import Estimate
+from calib.policies.transformer import ActionTransformer
+from calib.simulators.catalogue import build_world, open_task
 from calib.simulators.distribution import ClippedGaussian
-from calib.simulators.tasks import Task, find_task
+from calib.simulators.interface import Task
 from calib.simulators.world import World
 from calib.validation import Validation, Verdict
 
@@ -39,7 +41,9 @@ class Calibration:
     validation: Validation
     data: DataSummary
     details: dict[str, Any]  # the backend's own
-    model_xml: str
+    model_xml: str | None  # only MuJoCo has one
+    simulator: str = "mujoco"  # the kind of World
+    transformer: ActionTransformer | None = field(default=None, compare=False)
 
     @property
     def values(self) -> dict[str, float]:
@@ -48,7 +52,7 @@ class Calibration:
 
     @property
     def task(self) -> Task:
-        return find_task(self.env, self.env_options)
+        return open_task(self.env, self.env_options)
 
     @property
     def distribution(self) -> ClippedGaussian:
@@ -59,25 +63,41 @@ class Calibration:
         return ClippedGaussian(names, mean, self.covariance, low, high)
 
     def world(self, randomise: bool = False, threads: int = 0) -> World:
-        """The simulator in model.xml. To randomise it, the fitted parameters are left free."""
+        """The calibrated simulator. To randomise it, the fitted parameters are left free."""
         names = list(self.parameters) if randomise else []
-        return World.build(
-            self.task, self.engine, names, fix=self.fixed, threads=threads, model_xml=self.model_xml
+        # model.xml holds the fitted values, which the user may have edited there.
+        fixed = self.fixed if randomise or self.model_xml else self.values
+        world = build_world(
+            self.task,
+            self.engine,
+            params=names,
+            fix=fixed,
+            threads=threads,
+            model_xml=self.model_xml,
         )
+        return replace(world, transformer=self.transformer)
+
+    @property
+    def identity(self) -> str:
+        """Text that differs between any two calibrated simulators."""
+        physics = self.model_xml or f"{self.env} {self.env_options} {self.values}"
+        return physics + (self.transformer.digest if self.transformer else "")
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
-        content = {"format": FORMAT, **asdict(self)}
-        del content["model_xml"]
-        return content
+        content = {"format": FORMAT, **asdict(replace(self, transformer=None))}
+        del content["model_xml"], content["transformer"]
+        return content | {"grounded": self.transformer is not None}
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any], model_xml: str) -> "Calibration":
+    def from_dict(
+        cls, content: dict[str, Any], model_xml: str | None, transformer: ActionTransformer | None
+    ) -> "Calibration":
         data = content["data"]
         content = content | {
             "parameters": {k: Estimate(**v) for k, v in content["parameters"].items()},
             "validation": Validation(**content["validation"]),
             "data": DataSummary(**data | {"findings": [Finding(**f) for f in data["findings"]]}),
         }
-        del content["format"]
-        return cls(**content, model_xml=model_xml)
+        fields = {key: value for key, value in content.items() if key not in ("format", "grounded")}
+        return cls(**fields, model_xml=model_xml, transformer=transformer)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from calib.files import staged
 from calib.options import check_range, parse_values
 from calib.policies.stored import MlpPolicy, load_policy
 from calib.progress import progress_bar
-from calib.simulators.tasks import find_task
-from calib.simulators.world import World
+from calib.simulators.catalogue import build_world, typed_task
+from calib.simulators.interface import Task
+from calib.simulators.tasks import MujocoTask
 
 Format = Literal["auto", "d4rl", "npz", "minari", "minari-arrow", "minari-parquet"]
 _SUFFIX_FORMATS = {".hdf5": "d4rl", ".h5": "d4rl", ".npz": "npz", "": "minari"}
@@ -39,7 +40,7 @@ def collect(
 
     The values are not stored in the dataset.
     """
-    path, task = Path(out), find_task(env)
+    path, task = Path(out), typed_task(env)
     kind = _SUFFIX_FORMATS.get(path.suffix.lower()) if format == "auto" else format
     if kind not in get_args(Format):
         raise InputError(
@@ -51,22 +52,22 @@ def collect(
     check_range("steps", steps, 1, 100_000_000)
     check_range("seed", seed, 0, 2**32 - 1)
     check_size(f"A recording of {steps:,} steps", steps * 24 * task.observation_size)
-    world = World.build(task, engine, fix=parse_values(values, "--set"))
+    world = build_world(task, engine, fix=parse_values(values, "--set"))
     actor = None if policy is None else load_policy(policy).for_task(task)
     with staged(path) as draft:  # entered first, so that a bad folder costs no recording
-        columns = record(world, steps, actor, np.random.default_rng(seed))
-        _write(draft, str(kind), columns, world)
+        size = min(math.ceil(steps / task.max_episode_steps), _MOST_SIMULATIONS)
+        simulator = world.simulator(min(size, world.most_simulations))
+        columns = record(simulator, task, steps, actor, np.random.default_rng(seed))
+        write_columns(draft, str(kind), columns, task)
     return path
 
 
 def record(
-    world: World, steps: int, policy: MlpPolicy | None, rng: np.random.Generator
+    simulator: Any, task: Task, steps: int, policy: MlpPolicy | None, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """D4RL's columns, from simulations that run side by side and are stored one after another."""
-    task = world.task
-    size = min(math.ceil(steps / task.max_episode_steps), _MOST_SIMULATIONS)
+    size = simulator.size
     length = math.ceil(steps / size)
-    simulator = world.simulator(size)
     observations, ages = simulator.reset(rng), np.zeros(size, int)
     columns: dict[str, np.ndarray] = {}
     with progress_bar("Recording", size * length, " steps") as bar:
@@ -75,10 +76,13 @@ def record(
                 actions = rng.uniform(-1, 1, (size, task.action_size)) * task.action_limit
             else:
                 actions = policy(observations, rng)
-            actions, states = actions.astype(np.float32), simulator.states
+            actions, infos = actions.astype(np.float32), {}
+            if isinstance(task, MujocoTask):
+                qpos, qvel = np.hsplit(simulator.states, [task.nq])
+                infos = {"infos/qpos": qpos, "infos/qvel": qvel}
             step = simulator.step(actions)
             ages += 1
-            out_of_time = (ages == task.max_episode_steps) | (time == length - 1)
+            out_of_time = step.truncated | (ages == task.max_episode_steps) | (time == length - 1)
             row = {
                 "observations": observations,
                 "actions": actions,
@@ -86,8 +90,7 @@ def record(
                 "rewards": step.rewards,
                 "terminals": step.terminated,
                 "timeouts": out_of_time & ~step.terminated,
-                "infos/qpos": states[:, : task.nq],
-                "infos/qvel": states[:, task.nq :],
+                **infos,
             }
             for key, value in row.items():
                 if not time:
@@ -102,8 +105,7 @@ def record(
     return columns
 
 
-def _write(path: Path, kind: str, columns: dict[str, np.ndarray], world: World) -> None:
-    task = world.task
+def write_columns(path: Path, kind: str, columns: dict[str, np.ndarray], task: Task) -> None:
     if kind.startswith("minari"):
         name = re.sub(r"[^\w-]", "_", path.name)
         dataset_id = name if re.search(r"-v\d+$", name) else f"{name}-v0"

@@ -8,21 +8,27 @@ from gymnasium.vector import AutoresetMode
 from calib.calibration import Calibration
 from calib.options import check_range
 from calib.runs import Run, load
-from calib.simulators.environment import make_gymnasium_env
+from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.vector import MOST_SIMULATIONS, BatchedEnv
+from calib.simulators.wrappers import TransformedActions
 
 if TYPE_CHECKING:
     from calib.agents.adapter import Sb3Env
 
 
 def make_env(run: Run | Calibration, randomise: bool = False, **kwargs: Any) -> gymnasium.Env:
-    """Gymnasium's own environment on the calibrated model. `kwargs` go to `gymnasium.make`.
+    """Gymnasium's own environment, calibrated. `kwargs` go to `gymnasium.make`.
 
     With `randomise`, each episode runs under parameters drawn from the fitted distribution.
     """
     calibration = load(run)
-    distribution = calibration.distribution if randomise else None
-    return make_gymnasium_env(calibration.world(), distribution, **kwargs)
+    world = calibration.world()
+    env = world.environment(_distribution(calibration, randomise), **kwargs)
+    return TransformedActions(env, world.task, world.transformer) if world.transformer else env
+
+
+def _distribution(calibration: Calibration, randomise: bool) -> ClippedGaussian | None:
+    return calibration.distribution if randomise and calibration.parameters else None
 
 
 def make_vec_env(
@@ -37,12 +43,12 @@ def make_vec_env(
     check_range("n", n, 1, MOST_SIMULATIONS)
     check_range("threads", threads, 0, 1024)
     calibration = load(run)
+    world, distribution = (
+        calibration.world(randomise, threads),
+        _distribution(calibration, randomise),
+    )
     return BatchedEnv(
-        calibration.world(randomise, threads).simulator(n),
-        calibration.task,
-        calibration.distribution if randomise else None,
-        autoreset_mode,
-        max_episode_steps,
+        world.simulator(n), world.task, distribution, autoreset_mode, max_episode_steps
     )
 
 

@@ -1,10 +1,12 @@
 """What every backend returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from calib.figures import Figure
+from calib.policies.transformer import ActionTransformer
 from calib.simulators.parameters import Parameter
 from calib.validation import Assessment
 
@@ -36,3 +38,5 @@ class Fit:
     covariance: np.ndarray  # in the order of `parameters`
     assessment: Assessment
     details: dict[str, Any]  # the backend's own, as plain JSON values
+    transformer: ActionTransformer | None = None
+    figures: list[Figure] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,8 @@ from calib.options import check_range, parse_values
 from calib.policies.stored import MlpPolicy, load_policy
 from calib.progress import progress_bar
 from calib.runs import Run, load
-from calib.simulators.tasks import find_task
+from calib.simulators.catalogue import build_world, typed_task
+from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.video import check_video, write_video
 from calib.simulators.world import World
 
@@ -53,9 +54,17 @@ def evaluate(
     if isinstance(actor, MlpPolicy):
         actor = actor.for_task(world.task)
     if video:
+        if not isinstance(world, MujocoWorld):
+            raise InputError(f"--video draws MuJoCo models only, and not {world.task.id}.")
         check_video(Path(video))
-    returns, lengths, states = _play(world, actor, episodes, np.random.default_rng(seed))
-    if video:
+    rng, most = np.random.default_rng(seed), world.most_simulations
+    states: list[np.ndarray] = []
+    batches = [
+        _play(world, actor, min(most, episodes - done), rng, states if video else None)
+        for done in range(0, episodes, most)
+    ]
+    returns, lengths = map(np.concatenate, zip(*batches, strict=True))
+    if video and isinstance(world, MujocoWorld):
         write_video(Path(video), world, states)
     mean, score = float(returns.mean()), None
     if world.task.d4rl_returns:
@@ -73,29 +82,34 @@ def _world(
     threads: int,
 ) -> World:
     if env and run is None:
-        return World.build(find_task(env), engine or "current", fix=values, threads=threads)
+        return build_world(typed_task(env), engine or "current", fix=values, threads=threads)
     if env or run is None:
         raise InputError("Say where to evaluate with either --env ID or --run FOLDER.")
     fitted = load(run)
     if not values and not engine:
         return fitted.world(threads=threads)
     values = fitted.values | values
-    return World.build(fitted.task, engine or fitted.engine, fix=values, threads=threads)
+    world = build_world(fitted.task, engine or fitted.engine, fix=values, threads=threads)
+    return replace(world, transformer=fitted.transformer)
 
 
 def _play(
-    world: World, actor: Actor, episodes: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-    """Each episode's return and length, and the first one's states.
+    world: World,
+    actor: Actor,
+    episodes: int,
+    rng: np.random.Generator,
+    states: list[np.ndarray] | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each episode's return and length. The first one's states are added to `states`.
 
     A simulation plays one episode only: counting further ones would favour the short.
     """
     task, simulator = world.task, world.simulator(episodes)
     observations, playing = simulator.reset(rng), np.ones(episodes, bool)
-    returns, lengths, states = np.zeros(episodes), np.zeros(episodes, int), []
+    returns, lengths = np.zeros(episodes), np.zeros(episodes, int)
     with progress_bar("Evaluating", task.max_episode_steps, " steps") as bar:
         while playing.any() and lengths.max() < task.max_episode_steps:
-            if playing[0]:
+            if states is not None and playing[0]:
                 states.append(simulator.states[0])
             actions = np.asarray(actor(observations))
             if actions.shape != (episodes, task.action_size) or not np.isfinite(actions).all():
@@ -103,9 +117,9 @@ def _play(
                     f"For {episodes} observations of {task.id}, a policy must give finite actions "
                     f"of shape {(episodes, task.action_size)}. This one gave {actions.shape}."
                 )
-            observations, rewards, terminated = simulator.step(actions)
+            observations, rewards, terminated, truncated = simulator.step(actions)
             returns += np.where(playing, rewards, 0)
             lengths += playing
-            playing &= ~terminated
+            playing &= ~(terminated | truncated)
             bar.update()
-    return returns, lengths, states
+    return returns, lengths

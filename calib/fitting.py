@@ -13,9 +13,9 @@ from calib.datasets.problem import Problem
 from calib.datasets.sources import Source, load_dataset
 from calib.estimates import Fit
 from calib.options import from_options
+from calib.problems import GROUNDINGS, choose_backend, other_task, pose
 from calib.replay.backend import fit_replay
-from calib.replay.detection import detect, identify
-from calib.simulators.models import export_xml
+from calib.replay.detection import detect
 
 
 def fit(
@@ -32,21 +32,37 @@ def fit(
     if folder:
         runs.check_folder(folder, settings)
     episodes = load_dataset(dataset, config.max_rows)
-    if config.backend == "oted":
-        from calib.designers.backend import fit_oted  # PyTorch takes seconds to import
-        from calib.designers.behaviour import given_policy
+    task = other_task(episodes, config)
+    backend = choose_backend(episodes, task, config)
+    grounds = backend in GROUNDINGS
+    # A grounding fits parameters first only if it is asked to.
+    fits_parameters = not grounds or bool(config.params)
+    result: Fit | None = None
+    problem: Problem
+    if task is None and fits_parameters and backend != "oted":
+        problem = trial = detect(episodes, config)
+        result = fit_replay(trial, config)
+    else:
+        problem = pose(episodes, task, config, fits_parameters)
+    if grounds or result is None:
+        from calib.policies.behaviour import given_policy  # PyTorch takes seconds to import
 
-        problem = identify(episodes, config)
         policy = given_policy(problem, config.policy)
         if folder:
             runs.begin(folder, settings)
-        calibration = _conclude("oted", problem, fit_oted(problem, policy, config, folder))
-    else:
-        trial = detect(episodes, config)
-        calibration = _conclude("replay", trial, fit_replay(trial, config))
+        if fits_parameters and result is None:
+            from calib.designers.backend import fit_oted
+
+            result = fit_oted(problem, policy, config, folder)
+        if grounds:
+            from calib.grounding.backend import fit_grounding
+
+            result = fit_grounding(backend, problem, result, policy, config)
+    assert result
+    calibration = _conclude(backend, problem, result)
     if folder:
         runs.begin(folder, settings)
-        runs.finish(folder, calibration)
+        runs.finish(folder, calibration, result.figures)
     return calibration
 
 
@@ -86,5 +102,7 @@ def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
             findings=list(data.findings),
         ),
         details=result.details,
-        model_xml=export_xml(world.task, world.engine, values),
+        model_xml=world.export(values),
+        simulator=world.kind,
+        transformer=result.transformer,
     )

@@ -8,6 +8,7 @@ from calib.datasets.audit import Finding, audit_rows
 from calib.datasets.episodes import Episodes
 from calib.datasets.sources import Source, load_dataset
 from calib.errors import InputError
+from calib.problems import other_task, pose
 from calib.replay.detection import detect
 
 
@@ -21,6 +22,8 @@ class Inspection:
 def inspect(dataset: Source | Sequence[Source], config: FitConfig) -> Inspection:
     """The audit that a fit runs. Data of no known environment get the checks that need none."""
     episodes = load_dataset(dataset, config.max_rows)
+    if task := other_task(episodes, config):
+        return Inspection(episodes, task.id, pose(episodes, task, config, False).training.findings)
     try:
         trial = detect(episodes, config)
     except InputError as error:

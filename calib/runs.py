@@ -9,11 +9,15 @@ from typing import Any
 
 from calib.calibration import FORMAT, Calibration
 from calib.errors import InputError
+from calib.figures import Figure
 from calib.files import as_yaml, reading, write_text, write_yaml
+from calib.policies.transformer import ActionTransformer
 from calib.report.html import render_html
+from calib.simulators.mujoco_world import MujocoWorld
 
 CONFIG, RESULT, MODEL, REPORT = "config.yaml", "result.json", "model.xml", "report.html"
-RANGES = "ranges.yaml"
+RANGES, TRANSFORMER = "ranges.yaml", "transformer.npz"
+_PARTIAL = f"<!-- This model lacks the correction in {TRANSFORMER}. Use calib.make_env. -->\n"
 Run = str | os.PathLike[str]
 
 
@@ -26,7 +30,9 @@ def _obstacle(folder: Path, settings: dict[str, Any]) -> str | None:
         return "already holds a finished run"
     if (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == as_yaml(settings).encode():
         return None
-    taken = [name for name in (CONFIG, MODEL, REPORT, RANGES) if (folder / name).exists()]
+    taken = [
+        name for name in (CONFIG, MODEL, REPORT, RANGES, TRANSFORMER) if (folder / name).exists()
+    ]
     return f"already holds a {taken[0]} from another run" if taken else None
 
 
@@ -50,9 +56,12 @@ def begin(folder: Path, settings: dict[str, Any]) -> None:
     write_yaml(folder / CONFIG, settings)
 
 
-def finish(folder: Path, calibration: Calibration) -> None:
-    report, result = render_html(calibration), json.dumps(calibration.to_dict(), indent=2)
-    write_text(folder / MODEL, calibration.model_xml)
+def finish(folder: Path, calibration: Calibration, figures: list[Figure]) -> None:
+    report, result = render_html(calibration, figures), json.dumps(calibration.to_dict(), indent=2)
+    if calibration.transformer:
+        calibration.transformer.save(folder / TRANSFORMER)
+    if calibration.model_xml:
+        write_text(folder / MODEL, _PARTIAL * bool(calibration.transformer) + calibration.model_xml)
     write_yaml(folder / RANGES, calibration.distribution.to_ranges())
     write_text(folder / REPORT, report)
     write_text(folder / RESULT, result + "\n")
@@ -74,12 +83,22 @@ def load(run: Run | Calibration) -> Calibration:
             f"{folder} has format {version!r}, and this release reads format {FORMAT}. "
             "Upgrade calib."
         )
-    with reading(folder / MODEL, remedy):
-        model_xml = (folder / MODEL).read_text(encoding="utf-8")
+    model_xml = transformer = None
+    if content.get("simulator", MujocoWorld.kind) == MujocoWorld.kind:
+        with reading(folder / MODEL, remedy):
+            model_xml = (folder / MODEL).read_text(encoding="utf-8").removeprefix(_PARTIAL)
+    if content.get("grounded"):
+        with reading(folder / TRANSFORMER, remedy):
+            transformer = ActionTransformer.load(folder / TRANSFORMER)
     with reading(folder / RESULT, remedy):
-        calibration = Calibration.from_dict(content, model_xml)
-        world = calibration.world(randomise=True)
+        calibration = Calibration.from_dict(content, model_xml, transformer)
         calibration.distribution.check()
-    with reading(folder / MODEL, remedy):
-        world.model()
+        # Any other simulator may need a module that the caller has yet to import.
+        world = None if model_xml is None else calibration.world(randomise=True)
+    if isinstance(world, MujocoWorld):
+        with reading(folder / MODEL, remedy):
+            world.model()
+        if transformer:
+            with reading(folder / TRANSFORMER, remedy):
+                transformer.check(world.task)
     return calibration

@@ -9,9 +9,9 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from calib.config import FitConfig
-from calib.datasets.audit import audit
+from calib.datasets.episodes import concatenate
 from calib.datasets.sources import load_dataset
-from calib.designers.behaviour import given_policy, make_rollouts
+from calib.designers.behaviour import make_rollouts
 from calib.designers.rollouts import Rollouts
 from calib.designers.search import Oted
 from calib.errors import InputError
@@ -19,9 +19,10 @@ from calib.files import reading
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.discriminator import Discriminator
 from calib.options import check_range
+from calib.policies.behaviour import given_policy
 from calib.policies.cloning import BehaviourCloning
 from calib.policies.valuedice import ValueDice
-from calib.replay.detection import identify
+from calib.problems import other_task, pose
 
 # Importing them is what lets --model name them without their package.
 MODULES = (BehaviourCloning, ValueDice, Discriminator, Oted)
@@ -50,7 +51,7 @@ class OfflineData(LightningDataModule):
         batch_size: int = 256,
         batches: int = 200,
         env: str | None = None,
-        params: str = "friction,gain,gravity",
+        params: str = "auto",
         init: str = "",
         fix: str = "",
         policy: str | None = None,
@@ -61,7 +62,9 @@ class OfflineData(LightningDataModule):
         check_range("batches", batches, 1, 10_000_000)
         options: dict[str, Any] = {"env": env, "params": params, "init": init, "fix": fix}
         config = FitConfig(**options)
-        problem = identify(load_dataset(dataset, config.max_rows), config)
+        episodes = load_dataset(dataset, config.max_rows)
+        other = other_task(episodes, config)
+        problem = pose(episodes, other, config, free=other is None or bool(policy))
         task, columns = problem.world.task, problem.world.task.observed_state_size
         self.transitions = Transitions.of(problem.training.episodes, columns)
         self.action_limit = task.action_limit
@@ -71,11 +74,12 @@ class OfflineData(LightningDataModule):
         if actor:
             self.rollouts = make_rollouts(problem, actor, starts == "reset")
 
-        others = None
+        others = None  # they must be of the same task
         if simulated:
             episodes = load_dataset(simulated, config.max_rows)
-            other = identify(episodes, FitConfig(env=task.id)).world.task  # refuses another body
-            others = Transitions.of(audit(episodes, other).episodes, columns)
+            second = pose(episodes, other, FitConfig(env=task.id), free=False)
+            both = concatenate([second.training.episodes, second.held_out.episodes])
+            others = Transitions.of(both, columns)
         self.batches = RandomBatches(self.transitions, batch_size, batches, others)
 
     def train_dataloader(self) -> RandomBatches:

@@ -7,7 +7,7 @@ import numpy as np
 
 from calib.datasets.audit import Audit
 from calib.datasets.windows import EXACT, Windows, spread, start_rows, window_errors
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
 
 Verdict = Literal["good", "approximate", "poor"]
 
@@ -34,21 +34,23 @@ class Assessment(NamedTuple):
     reason: str
 
 
-def assess(world: World, values: np.ndarray, held_out: Audit, seed: int) -> Assessment:
+def assess(world: MujocoWorld, values: np.ndarray, held_out: Audit, seed: int) -> Assessment:
     usable = start_rows(held_out, 1)
     firsts = spread(usable, _PAIRS, np.random.default_rng([seed, 2]))
     rows = np.union1d(firsts, np.intersect1d(firsts + 1, usable))
     windows = Windows.cut(held_out, world.task, rows, 1)
     residuals = windows.residuals_at(world, values)
-    before = _trimmed_error(
-        windows.residuals_at(replace(world, engine="current"), np.array(world.start))
+    before = trimmed_error(
+        windows.residuals_at(
+            replace(world, engine="current", transformer=None), np.array(world.start)
+        )
     )
-    validation = Validation(before, _trimmed_error(residuals), len(windows))
+    validation = Validation(before, trimmed_error(residuals), len(windows))
     pairs = np.flatnonzero((np.diff(rows) == 1) & ~held_out.episodes.ends[rows[:-1]])
     return Assessment(validation, *_judge(validation, windows, residuals, pairs))
 
 
-def _trimmed_error(residuals: np.ndarray) -> float:
+def trimmed_error(residuals: np.ndarray) -> float:
     errors = np.sort(window_errors(residuals))
     return float(errors[: len(errors) - int(_TRIMMED * len(errors))].mean())
 

@@ -10,10 +10,10 @@ from calib.errors import InputError
 from calib.simulators.engines import ENGINES, engine_of_release
 from calib.simulators.environment import make_gymnasium_env
 from calib.simulators.interface import SettableSimulator
+from calib.simulators.model_parameters import find_parameters
 from calib.simulators.models import export_xml, load_model
-from calib.simulators.parameters import find_parameters
+from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import TASKS, find_task, id_in_name
-from calib.simulators.world import World
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(out of date|settotalmass)")
 
@@ -30,7 +30,7 @@ VARIANTS = [
 def test_task_matches_gymnasium_step_for_step(env_id, options):
     env = gymnasium.make(env_id, **options)
     task = find_task(env_id, options)
-    simulator = World(task).simulator(1)
+    simulator = MujocoWorld(task).simulator(1)
     assert isinstance(simulator, SettableSimulator)
     assert task.max_episode_steps == env.spec.max_episode_steps
     assert task.action_limit == env.action_space.high[0]
@@ -52,7 +52,7 @@ def test_task_matches_gymnasium_step_for_step(env_id, options):
 def test_each_simulation_has_its_own_parameters():
     task, names = TASKS["Hopper-v5"], ["friction", "gain", "gravity", "mass", "armature"]
     values = np.array([[1.0, 0.5, -5, 2, 0.5], [3.0, 1.5, -12, 0.7, 2]])
-    simulator = World.build(task, params=names).simulator(2)
+    simulator = MujocoWorld.build(task, params=names).simulator(2)
     simulator.set_parameters(values)
     start = np.r_[0, 1.2, np.zeros(4), 2, np.zeros(5)]
     visited = simulator.replay(np.tile(start, (2, 1)), np.full((2, 10, 3), -0.3))
@@ -118,14 +118,14 @@ def test_exported_xml_behaves_like_the_batch(task, engine):
     data.ctrl[:] = 0.4
     start = np.r_[data.qpos, data.qvel]
     mujoco.mj_step(model, data, 20 * task.frame_skip)
-    simulator = World.build(task, engine, fix=values).simulator(1)
+    simulator = MujocoWorld.build(task, engine, fix=values).simulator(1)
     visited = simulator.replay(start[None], np.full((1, 20, task.action_size), 0.4))
     np.testing.assert_allclose(visited[0, -1], np.r_[data.qpos, data.qvel], atol=1e-7)
     assert not list(Path().iterdir())
 
 
 def test_divergence_is_reported_and_silent(capfd):
-    simulator = World(TASKS["Hopper-v5"]).simulator(2)
+    simulator = MujocoWorld(TASKS["Hopper-v5"]).simulator(2)
     states = np.zeros((2, 12))
     states[:, 1], states[1, 7] = 1.25, 1e12
     for _ in range(2):
@@ -137,7 +137,9 @@ def test_divergence_is_reported_and_silent(capfd):
 
 def test_a_copied_environment_keeps_its_calibration():
     task = TASKS["Hopper-v4"]
-    env = make_gymnasium_env(World(task, model_xml=export_xml(task, "current", {"gravity": -3.0})))
+    env = make_gymnasium_env(
+        MujocoWorld(task, model_xml=export_xml(task, "current", {"gravity": -3.0}))
+    )
     for copy in (pickle.loads(pickle.dumps(env)), gymnasium.make(env.spec)):
         assert copy.unwrapped.model.opt.gravity[2] == -3.0
 
@@ -157,7 +159,7 @@ def test_id_in_name():
 
 
 def test_the_callers_own_simulations_are_still_profiled():
-    world = World(TASKS["Hopper-v5"])
+    world = MujocoWorld(TASKS["Hopper-v5"])
     model = world.model()
     data = mujoco.MjData(model)
     world.simulator(2).step(np.zeros((2, 3)))

@@ -20,6 +20,7 @@ _LAST_RATE = 0.05  # as a share of the first
 class Agent:
     def __init__(self, env: BatchedEnv, preset: Preset, seed: int, device: str) -> None:
         self.env, self.preset, self.off_policy = env, preset, preset.algorithm is SAC
+        self.adversary: Agent | None = None
         self.normaliser: Any = VecNormalize(
             VecMonitor(Sb3Env(env)), gamma=preset.discount, norm_reward=not self.off_policy
         )
@@ -60,9 +61,9 @@ class Agent:
             return list(self.model.actor.parameters())
         return [*self.actor.parameters(), self.model.policy.log_std]
 
-    def train_round(self, progress: float) -> None:
+    def train_round(self, progress: float, frozen: bool = False) -> None:
         """The rate falls as `progress` goes from 0 to 1, so that the last policy is a good one."""
-        rate = self.preset.rate * (1 - (1 - _LAST_RATE) * progress)
+        rate = 0.0 if frozen else self.preset.rate * (1 - (1 - _LAST_RATE) * progress)
         self.model.lr_schedule = lambda _: rate
         self.model.learn(self.preset.round_steps, reset_num_timesteps=False, log_interval=None)
 

@@ -28,11 +28,15 @@ def state_of(agent: Agent) -> dict[str, Any]:
         columns = (getattr(buffer, name)[: buffer.size()] for name in _COLUMNS)
         state["buffer"] = [torch.tensor(column, dtype=torch.float32) for column in columns]
         state["position"], state["log_ent_coef"] = buffer.pos, model.log_ent_coef.detach()
+    if agent.adversary:
+        state["adversary"] = state_of(agent.adversary)
     return state
 
 
 def restore(agent: Agent, state: dict[str, Any]) -> None:
     model = agent.model
+    if agent.adversary:
+        restore(agent.adversary, state["adversary"])
     model.num_timesteps = state["steps"]
     model.set_parameters(state["networks"])
     for (name, part), values in zip(_STATISTICS, state["statistics"], strict=True):

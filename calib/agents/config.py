@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from calib.options import Device, check_choices, check_range
+from calib.options import Device, check_choices, check_range, check_ranges
 
 Algorithm = Literal["ppo", "sac", "trpo"]
 # Roughly ten minutes of Hopper on two cores, going by the rates of shorter runs.
@@ -16,10 +16,13 @@ class LearnConfig:
     """The training.
 
     Args:
+        env: Instead of a run, an uncalibrated Gymnasium environment to train in.
         algo: The algorithm, from Stable-Baselines3.
         steps: Simulator steps in all. The default takes roughly ten minutes on two cores.
         randomise: Draw each episode's parameters from the fitted distribution.
         policy: A policy to start from: an agent's folder, an npz file or a cloned checkpoint.
+        action_noise: ANE: Gaussian noise on the actions, as a share of their limit.
+        adversary: RARL: the most that an adversary may add to an action, as a share of the limit.
         seed: Seeds every random choice.
         threads: 0 uses every core.
         device: Where networks are trained.
@@ -32,11 +35,15 @@ class LearnConfig:
     seed: int = 0
     threads: int = 0
     device: Device = "cpu"
+    env: str | None = None
+    action_noise: float = 0.0
+    adversary: float = 0.0
 
     def __post_init__(self) -> None:
         check_choices(self)
         self.policy = self.policy and str(Path(self.policy).expanduser().resolve())
         check_range("steps", self.total_steps, 1, 10**11)
+        check_ranges(self, action_noise=(0, 2), adversary=(0, 2))
         check_range("seed", self.seed, 0, 2**32 - 1)
         check_range("threads", self.threads, 0, 1024)
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import torch
 
 from calib.agents.agent import Agent
 from calib.agents.checkpoints import restore, state_of
+from calib.agents.config import LearnConfig
 from calib.errors import InputError
 from calib.files import reading, staged, write_text, write_yaml
 from calib.policies.stored import POLICY_FILE, save_policy
@@ -29,12 +30,12 @@ class Progress(NamedTuple):
 class AgentFolder:
     path: Path
     settings: dict[str, Any]
-    model_xml: str
+    simulator: str  # text that differs between any two
 
     @property
     def _identity(self) -> dict[str, Any]:
         kept = {name: value for name, value in self.settings.items() if name not in _MAY_CHANGE}
-        return kept | {"calibrated model": self.model_xml}
+        return kept | {"calibrated model": self.simulator}
 
     def resume(self, agent: Agent) -> list[Progress]:
         """Put the agent where this training left off. Returns its history, empty if it is new."""
@@ -46,7 +47,8 @@ class AgentFolder:
             return []
         with reading(self.path / CHECKPOINT, "Choose another --out to train afresh."):
             saved = torch.load(self.path / CHECKPOINT, map_location="cpu", weights_only=True)
-            stored = saved["identity"] | {"format": saved["format"]}
+            # A setting that the checkpoint does not name had its default.
+            stored = asdict(LearnConfig()) | saved["identity"] | {"format": saved["format"]}
             wanted = self._identity | {"format": FORMAT}
             if not (other := [name for name in wanted if stored[name] != wanted[name]]):
                 restore(agent, saved["agent"])

@@ -3,9 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sb3_contrib import TRPO
 from stable_baselines3 import PPO, SAC
 from torch import nn
+
+from calib.simulators.interface import Task
+
+_CHEAP_EFFORT = 0.05  # reward for a step of actions of 1
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,14 @@ class Preset:
     @property
     def round_steps(self) -> int:
         return self.simulations * self.round_length
+
+    def with_noise(self, log_std: float) -> "Preset":
+        return replace(self, network=self.network | {"log_std_init": log_std})
+
+    def for_task(self, task: Task) -> "Preset":
+        """Where effort is almost free, exploration starts wide, or Hopper may just stand still."""
+        free = task.control_cost(np.ones(task.action_size)) < _CHEAP_EFFORT
+        return self.with_noise(0.0) if free and self.algorithm is PPO else self
 
 
 # With wider exploration HalfCheetah learns to run on its back, and with a shorter horizon Hopper

@@ -1,9 +1,8 @@
 """The training loop."""
 
-import random
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from calib.agents.agent import Agent
 from calib.agents.config import LearnConfig
 from calib.agents.folder import AgentFolder, Progress
 from calib.agents.presets import PRESETS
+from calib.agents.robustness import add_action_noise, make_adversary, spar
 from calib.agents.warm_start import restrained, warm_start
 from calib.files import CHECKPOINT_SECONDS
-from calib.learning.devices import torch_settings
+from calib.learning.devices import own_random_state, torch_settings
 from calib.policies.stored import MlpPolicy, load_policy
 from calib.progress import progress_bar
 from calib.simulators.vector import BatchedEnv
@@ -25,9 +25,14 @@ def train(
     """The last policy, and a row for each round. With a folder, it continues from there."""
     preset, total = PRESETS[config.algo], config.total_steps
     env = make_env(preset.simulations)
+    preset = preset.for_task(env.task)
+    if config.action_noise:
+        add_action_noise(env, config.action_noise)
     # Networks this small gain nothing from threads, which would spin while the physics runs.
-    with torch_settings(config.device, threads=1), _own_random_state():
+    with torch_settings(config.device, threads=1), own_random_state():
         agent = Agent(env, preset, config.seed, config.device)
+        if config.adversary:
+            agent.adversary = make_adversary(agent, make_env, config)
         history = folder.resume(agent) if folder else []
         saved_at = time.monotonic()
         began = saved_at - (history[-1].seconds if history else 0)
@@ -40,6 +45,8 @@ def train(
             while agent.steps < total:
                 with restrained(agent) if config.policy else nullcontext():
                     agent.train_round(progress=agent.steps / total)
+                if agent.adversary:
+                    spar(agent, progress=agent.steps / total)
                 now, score = time.monotonic(), agent.recent_return
                 history.append(Progress(agent.steps, round(now - began, 2), score))
                 if score is not None:
@@ -51,14 +58,3 @@ def train(
         if folder:
             folder.save(agent, history)
     return agent.export(), history
-
-
-@contextmanager
-def _own_random_state() -> Iterator[None]:
-    """Stable-Baselines3 seeds the global generators, which belong to the caller."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

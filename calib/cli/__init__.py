@@ -13,6 +13,7 @@ COMMANDS = {
     "train": "train one Lightning module, through Lightning's own CLI",
     "learn": "train an agent in a calibrated simulator",
     "evaluate": "measure a policy's return",
+    "adapt": "record in a target, ground the simulator and improve a policy, in turns",
 }
 
 

@@ -15,14 +15,15 @@ def run(arguments: list[str]) -> int:
     parser.add_class_arguments(LearnConfig)
     options = parser.parse(arguments)
     run, out = options.pop("run"), options.pop("out")
-    if not run:
-        parser.error("A run folder is needed")
+    if not run and not (options["env"] and out):
+        parser.error("A run folder is needed, or else --env and --out")
     out = out or Path(run) / "agents" / "{algo}-{seed}".format(**options)
 
     from calib.evaluating import evaluate
     from calib.report.terminal import print_evaluation
     from calib.teaching import learn
 
-    print_evaluation(evaluate(learn(run, out, **options), run=run, threads=options["threads"]))
+    policy = learn(run, out, **options)
+    print_evaluation(evaluate(policy, options["env"], run, threads=options["threads"]))
     print(f"{'Saved to':<16}{out}")
     return 0

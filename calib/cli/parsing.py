@@ -24,6 +24,9 @@ class Parser(ArgumentParser):
         summary = COMMANDS[command].capitalize() + "."
         super().__init__(prog=f"calib {command}", description=summary)
         self.add_argument("--config", action="config", help="A YAML file of these settings.")
+        self.add_argument(
+            "--import", type=str | None, help="A module that registers your Gymnasium environment."
+        )
 
     def add_positional(self, name: str, nargs: str, help: str) -> None:
         """A positional argument that the config file may give instead."""
@@ -44,4 +47,8 @@ class Parser(ArgumentParser):
     def parse(self, arguments: list[str]) -> dict[str, Any]:
         settings = self.parse_args(arguments).as_dict()
         del settings["config"]
+        if module := settings.pop("import"):
+            from calib.simulators.catalogue import import_environments
+
+            import_environments(module)
         return settings

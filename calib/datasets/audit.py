@@ -6,8 +6,9 @@ import numpy as np
 
 from calib.datasets.episodes import Episodes
 from calib.errors import InputError
+from calib.simulators.interface import Task
 from calib.simulators.models import load_model
-from calib.simulators.tasks import Task
+from calib.simulators.tasks import MujocoTask
 
 # Far beyond any real reading; MuJoCo itself gives up at 1e10.
 _HUGE = 1e9
@@ -58,7 +59,31 @@ def audit_rows(episodes: Episodes) -> tuple[np.ndarray, list[Finding]]:
     return finite, [finding for finding in findings if finding.rows]
 
 
-def audit(episodes: Episodes, task: Task, shift: int = 0) -> Audit:
+def audit_plain(episodes: Episodes, task: Task) -> Audit:
+    """For a task of which only the shapes are known. No state is, and every kept row is usable."""
+    shapes = episodes.observations.shape[1:], episodes.actions.shape[1]
+    if shapes != (task.observation_shape, task.action_size):
+        raise InputError(
+            f"{episodes.origin.name} has {episodes.widths}, but {task.id} has "
+            f"{task.observation_size} and {task.action_size}. Name the right one with --env."
+        )
+    finite, findings = audit_rows(episodes)
+    if not finite.any():
+        raise _nothing_finite(episodes)
+    kept = _clip_actions(episodes.keep(finite), task, findings)
+    usable = np.ones(len(kept), bool)
+    return Audit(kept, np.zeros((len(kept), 0)), usable, tuple(findings), len(episodes))
+
+
+def _clip_actions(episodes: Episodes, task: Task, findings: list[Finding]) -> Episodes:
+    limit = task.action_limit
+    if beyond := int((np.abs(episodes.actions) > limit).any(axis=1).sum()):
+        message = f"rows have an action beyond +-{limit:g}; clipped"
+        findings.append(Finding("unclipped_actions", beyond, message))
+    return replace(episodes, actions=episodes.actions.clip(-limit, limit))
+
+
+def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Audit:
     """`shift` is 1 or -1 where a trial replay has shown that actions were logged late or early."""
     rows_read, width = len(episodes), task.observation_size
     padding = episodes.observations.shape[1] - width
@@ -83,10 +108,7 @@ def audit(episodes: Episodes, task: Task, shift: int = 0) -> Audit:
     note("reset_successors", resets, "rows have a reset state as their successor; left out")
     episodes = episodes.keep(~resets)
 
-    limit = task.action_limit
-    beyond = (np.abs(episodes.actions) > limit).any(axis=1)
-    note("unclipped_actions", beyond, f"rows have an action beyond +-{limit:g}; clipped")
-    episodes = replace(episodes, actions=episodes.actions.clip(-limit, limit))
+    episodes = _clip_actions(episodes, task, findings)
 
     if shift:
         late = "late" if shift > 0 else "early"
@@ -109,7 +131,7 @@ def audit(episodes: Episodes, task: Task, shift: int = 0) -> Audit:
     return Audit(episodes, states, settable, tuple(findings), rows_read)
 
 
-def is_clipped(states: np.ndarray, task: Task) -> np.ndarray:
+def is_clipped(states: np.ndarray, task: MujocoTask) -> np.ndarray:
     """Which entries of the states sit exactly on the velocity limit."""
     clipped = np.abs(states) == task.velocity_limit
     clipped[..., : task.nq] = False
@@ -128,7 +150,7 @@ def _nothing_finite(episodes: Episodes) -> InputError:
     )
 
 
-def _false_successors(episodes: Episodes, task: Task) -> np.ndarray:
+def _false_successors(episodes: Episodes, task: MujocoTask) -> np.ndarray:
     """Rows whose successor looks like a reset state that their own motion cannot reach."""
     model = load_model(task)
     after = task.state(episodes.next_observations)
@@ -151,7 +173,7 @@ def _false_successors(episodes: Episodes, task: Task) -> np.ndarray:
     return resets
 
 
-def _infos_agree(logged: np.ndarray, states: np.ndarray, task: Task) -> np.ndarray:
+def _infos_agree(logged: np.ndarray, states: np.ndarray, task: MujocoTask) -> np.ndarray:
     if logged.shape != states.shape:
         return np.zeros(len(states), bool)
     known = np.s_[:, task.root_size :]

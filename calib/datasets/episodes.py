@@ -49,6 +49,11 @@ class Episodes:
         return np.bincount(self.episode_ids)
 
     @property
+    def has_discrete_actions(self) -> bool:
+        whole = (self.actions == np.abs(self.actions).round()).all()
+        return bool(self.actions.shape[1] == 1 and whole and self.actions.any())
+
+    @property
     def widths(self) -> str:
         observed, acted = self.observations.shape[1], self.actions.shape[1]
         return f"{observed} observation and {acted} action columns"

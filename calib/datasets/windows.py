@@ -7,8 +7,8 @@ import numpy as np
 from calib.datasets.audit import Audit, is_clipped
 from calib.errors import InputError
 from calib.simulators.interface import SettableSimulator
-from calib.simulators.tasks import Task
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.tasks import MujocoTask
 
 HELD_OUT_SHARE = 0.2
 MIN_ROWS = 20
@@ -63,7 +63,7 @@ class Windows:
         return len(self.rows)
 
     @classmethod
-    def cut(cls, data: Audit, task: Task, rows: np.ndarray, horizon: int) -> "Windows":
+    def cut(cls, data: Audit, task: MujocoTask, rows: np.ndarray, horizon: int) -> "Windows":
         steps = rows[:, None] + np.arange(horizon)
         targets = task.state(data.episodes.next_observations[steps])
         weights = ~is_clipped(targets, task) / _typical_change(data, task)
@@ -85,12 +85,12 @@ class Windows:
         known = np.count_nonzero(self.weights, axis=(1, 2))
         return errors.reshape(copies, len(self), -1) / np.sqrt(known)[:, None]
 
-    def residuals_at(self, world: World, values: np.ndarray) -> np.ndarray:
+    def residuals_at(self, world: MujocoWorld, values: np.ndarray) -> np.ndarray:
         """The residuals, (windows, steps * state), at one set of values."""
         return self.residuals(world.simulator(len(self), forces=False), values[None])[0]
 
 
-def _typical_change(data: Audit, task: Task) -> np.ndarray:
+def _typical_change(data: Audit, task: MujocoTask) -> np.ndarray:
     rows = slice(None, None, len(data.episodes) // 2000 + 1)
     change = np.abs(task.state(data.episodes.next_observations[rows]) - data.states[rows])
     # A high quantile: like a standard deviation, but corrupt rows cannot inflate it.

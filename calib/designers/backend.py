@@ -7,7 +7,8 @@ import torch
 
 from calib.config import FitConfig
 from calib.datasets.problem import Problem
-from calib.designers.behaviour import learn_policy, make_rollouts
+from calib.designers.assessment import assess_design
+from calib.designers.behaviour import make_rollouts
 from calib.designers.refinement import OVERLAP_ROWS, Refinement
 from calib.designers.search import Oted
 from calib.designers.selection import Candidate, choose
@@ -16,9 +17,9 @@ from calib.estimates import Estimate, Fit
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.devices import torch_settings
 from calib.learning.trainer import Stage, claim_checkpoints
+from calib.policies.behaviour import learn_policy
 from calib.policies.stored import MlpPolicy
 from calib.simulators.world import World
-from calib.validation import assess
 
 _NORMAL_95 = 1.96
 
@@ -41,7 +42,8 @@ def fit_oted(
         return made
 
     with torch_settings(config.device, config.threads):
-        policy = policy or learn_policy(data, world.task.action_limit, settings, stage("policy", 0))
+        lessons = settings.behaviour, settings.behaviour_updates, settings.batch_size
+        policy = policy or learn_policy(data, world.task, stage("policy", 0), *lessons)
         rollouts = make_rollouts(problem, policy, settings.starts == "reset")
         data = rollouts.comparable(data)
 
@@ -65,10 +67,11 @@ def fit_oted(
             result, rounds = refinement.result(), len(refinement.comparisons)
             design, covariance = result.design.double().numpy(), result.covariance.double().numpy()
             responds = result.responds.numpy()
+        assessment = assess_design(problem, rollouts, design, config.seed)
 
     space = rollouts.space
     details = {
-        "starts": settings.starts,
+        "starts": "reset" if rollouts.states is None else "dataset",
         "behaviour": behaviour,
         "searches": [
             {"values": space.named(c.mean), "log_ratio": c.log_ratio, "deviation": c.deviation}
@@ -87,7 +90,7 @@ def fit_oted(
     return Fit(
         parameters=_estimates(world, space, design, covariance, responds),
         covariance=covariance * np.outer(slopes, slopes),
-        assessment=assess(world, space.values(design), problem.held_out, config.seed),
+        assessment=assessment,
         details=details,
     )
 

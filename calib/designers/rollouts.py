@@ -10,10 +10,8 @@ from torch import Tensor
 
 from calib.designers.space import DesignSpace
 from calib.learning.batches import Transitions
+from calib.simulators.corrections import Policy
 from calib.simulators.interface import SettableSimulator, Simulator
-
-Policy = Callable[[np.ndarray, np.random.Generator], np.ndarray]
-_MOST_SIMULATIONS = 256
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Rollouts:
     longest_episode: int
     shows_state: Callable[[np.ndarray], np.ndarray]  # which observations hide nothing
     states: np.ndarray | None = None  # episodes start from these, or else from resets
+    most_simulations: int = 256
 
     def run(
         self, draw: Callable[[int], Tensor], steps: int, episode_length: int, hold: bool = True
@@ -36,7 +35,7 @@ class Rollouts:
         episode, or without `hold` for one step.
         """
         length = min(episode_length, self.longest_episode)
-        size = min(max(steps // length, 2), _MOST_SIMULATIONS)
+        size = min(max(steps // length, 2), self.most_simulations)
         simulator, everywhere = self.make_simulator(size), np.ones(size, bool)
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         designs, ages = np.zeros((size, len(self.start))), np.zeros(size, int)
@@ -51,7 +50,7 @@ class Rollouts:
             before, after = observations[:, : self.columns], step.observations[:, : self.columns]
             rows.append((before, actions, after, step.terminated, designs))
             observations, ages = step.observations.copy(), ages + 1
-            done = step.terminated | (ages == length)
+            done = step.terminated | step.truncated | (ages == length)
             if self.states is not None:
                 done |= ~self.shows_state(observations)
             if done.any():

@@ -1,8 +1,10 @@
 """Where PyTorch computes, and on how many threads."""
 
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from calib.errors import InputError
@@ -20,3 +22,14 @@ def torch_settings(device: str, threads: int) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def own_random_state() -> Iterator[None]:
+    """Stable-Baselines3 seeds the global generators, which belong to the caller."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

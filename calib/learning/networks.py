@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_FARTHEST = 20.0  # standard deviations; a simulation that blows up must not swamp a batch
-
 
 def mlp(
     inputs: int, hidden: Sequence[int], outputs: int, activation: type[nn.Module] = nn.ReLU
@@ -39,6 +37,8 @@ def initialise_orthogonally(network: nn.Module) -> None:
 class Standardise(nn.Module):
     """Scales each column as `examples` would need for zero mean and unit deviation."""
 
+    FARTHEST = 20.0  # standard deviations; a simulation that blows up must not swamp a batch
+
     mean: Tensor
     std: Tensor
 
@@ -48,7 +48,7 @@ class Standardise(nn.Module):
         self.register_buffer("std", examples.std(dim=0) + 1e-3)
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) / self.std).clamp(-_FARTHEST, _FARTHEST)
+        return ((values - self.mean) / self.std).clamp(-self.FARTHEST, self.FARTHEST)
 
 
 def gradient_penalty(network: nn.Module, first: Tensor, second: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import numpy as np
 from calib.datasets.d4rl import POLICY_GROUP
 from calib.errors import InputError
 from calib.files import UNREADABLE, cause_of, staged
-from calib.simulators.tasks import Task
+from calib.simulators.interface import Task
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
 POLICY_FILE = "policy.npz"  # in an agent's folder
@@ -52,8 +52,7 @@ class MlpPolicy:
                 f"The policy takes {len(self.obs_mean)} observation columns but was given shape "
                 f"{np.shape(observations)}. Use a policy trained for this environment."
             )
-        x = ((observations - self.obs_mean) / self.obs_std).astype(np.float32)
-        x = x.clip(-self.obs_limit, self.obs_limit)
+        x = self.scaled(observations)
         for weights, biases in self.hidden:
             x = _ACTIVATIONS[self.activation](x @ weights + biases)
         actions = x @ self.mean[0] + self.mean[1]
@@ -68,6 +67,14 @@ class MlpPolicy:
             actions = self.squash * np.tanh(actions)
         return actions.clip(-self.action_limit, self.action_limit)
 
+    def scaled(self, observations: np.ndarray) -> np.ndarray:
+        x = ((observations - self.obs_mean) / self.obs_std).astype(np.float32)
+        return x.clip(-self.obs_limit, self.obs_limit)
+
+    def reads_past(self, columns: int) -> bool:
+        """Whether any observation column after the first `columns` affects an action."""
+        return bool(self.hidden[0][0][columns:].any())
+
     def for_task(self, task: Task) -> "MlpPolicy":
         """This policy on the task's observations, or an error if it is for another task."""
         inputs, outputs, state = len(self.obs_mean), len(self.mean[1]), task.observed_state_size
@@ -75,7 +82,7 @@ class MlpPolicy:
         if outputs != task.action_size or not (inputs == task.observation_size or may_differ):
             raise InputError(
                 f"The policy maps {inputs} observations to {outputs} actions, but {task.id} has "
-                f"{task.observation_size} and {task.action_size}. Use a policy for {task.body}."
+                f"{task.observation_size} and {task.action_size}. Use a policy for {task.id}."
             )
         policy = replace(self, action_limit=min(self.action_limit, task.action_limit))
         if inputs == task.observation_size:

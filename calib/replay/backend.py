@@ -10,7 +10,7 @@ from calib.estimates import Fit
 from calib.replay.detection import Trial
 from calib.replay.solver import ROUNDING, Solution, solve
 from calib.replay.uncertainty import estimates, has_no_effect
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
 from calib.validation import assess
 
 _WINDOWS_WHEN_EXACT = 200  # without noise there is nothing to average
@@ -31,7 +31,7 @@ def fit_replay(trial: Trial, config: FitConfig) -> Fit:
     return Fit(parameters, covariance, assessment, details)
 
 
-def _restore_unused(world: World, windows: Windows, solution: Solution) -> Solution:
+def _restore_unused(world: MujocoWorld, windows: Windows, solution: Solution) -> Solution:
     """Put parameters that the data say nothing about back at the model's own values."""
     dead = has_no_effect(solution)
     if not dead.any():

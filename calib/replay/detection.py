@@ -14,22 +14,32 @@ from calib.errors import InputError
 from calib.replay.solver import ROUNDING, Solution, escape, solve
 from calib.simulators.engines import ENGINES, engine_of_release
 from calib.simulators.models import load_model
-from calib.simulators.tasks import TASKS, Task, find_task, id_in_name, parse_id, with_layout
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.tasks import (
+    TASKS,
+    MujocoTask,
+    find_task,
+    id_in_name,
+    is_known,
+    parse_id,
+    with_layout,
+)
 
+DEFAULT_PARAMETERS = ("friction", "gain", "gravity")
 _TRIAL_WINDOWS = 64
 _SCORED_WINDOWS = 500
 _RESTARTS = 2
 _TRIAL_TOLERANCE = 1e-4
 _FAR_BETTER = 0.5  # the ratio of errors that overrules a claimed body, or the logged timing
 
-Variant = tuple[Task, str]  # with an engine
+Variant = tuple[MujocoTask, str]  # with an engine
 
 
 @dataclass(frozen=True)
 class Trial(Problem):
     """A candidate world, the data as it sees them, and a rough fit to the training part."""
 
+    world: MujocoWorld
     solution: Solution
     errors: np.ndarray  # on more windows than were fitted: variants may differ in rare contacts
 
@@ -86,13 +96,11 @@ def identify(episodes: Episodes, config: FitConfig) -> Problem:
     return Problem(trial.world, trial.training, trial.held_out)
 
 
-def _claimed_task(episodes: Episodes, env: str | None) -> Task | None:
+def _claimed_task(episodes: Episodes, env: str | None) -> MujocoTask | None:
     """The task that the user names, or else the metadata, if it is a known one."""
     origin = episodes.origin
-    try:
-        stored = find_task(origin.env_id or "")
-    except InputError:
-        stored = None  # a custom id may still be a known body
+    # A custom id may still be a known body.
+    stored = find_task(str(origin.env_id)) if is_known(origin.env_id) else None
     if env:
         task = find_task(env)
         if task == stored:
@@ -107,31 +115,33 @@ def _claimed_task(episodes: Episodes, env: str | None) -> Task | None:
     return laid_out
 
 
-def _laid_out(task: Task, episodes: Episodes) -> Task | None:
+def _laid_out(task: MujocoTask, episodes: Episodes) -> MujocoTask | None:
     return with_layout(task, episodes.observations, episodes.actions.shape[1])
 
 
-def _matching_tasks(episodes: Episodes) -> list[Task]:
+def matching_tasks(episodes: Episodes) -> list[MujocoTask]:
     return [task for stock in TASKS.values() if (task := _laid_out(stock, episodes))]
 
 
-def _shape_error(episodes: Episodes, task: Task | None) -> InputError:
+def _shape_error(episodes: Episodes, task: MujocoTask | None) -> InputError:
     found = f"{episodes.origin.name} has {episodes.widths}"
     if task:
         found += f", but {task.id} has {task.observation_size} and {task.action_size}"
-    if matches := _matching_tasks(episodes):
+    if matches := matching_tasks(episodes):
         ids = " or ".join(match.id for match in matches)
         return InputError(f"{found}. The shapes suit {ids}; name one with --env.")
     shapes = {f"{t.body} {t.observation_size}/{t.action_size}": None for t in TASKS.values()}
     return InputError(
         f"{found}. No supported environment has these shapes; give data from one of "
-        f"{', '.join(shapes)}."
+        f"{', '.join(shapes)}, or name any registered Gymnasium environment with --env."
     )
 
 
-def _tasks_by_body(episodes: Episodes, claim: Task | None, hint: str | None) -> list[list[Task]]:
-    bodies: dict[str, list[Task]] = {}
-    for task in _matching_tasks(episodes):
+def _tasks_by_body(
+    episodes: Episodes, claim: MujocoTask | None, hint: str | None
+) -> list[list[MujocoTask]]:
+    bodies: dict[str, list[MujocoTask]] = {}
+    for task in matching_tasks(episodes):
         bodies.setdefault(task.body, []).append(task)
     if claim:
         bodies[claim.body] = [claim]
@@ -140,7 +150,7 @@ def _tasks_by_body(episodes: Episodes, claim: Task | None, hint: str | None) -> 
 
 
 def _variants(
-    tasks: list[Task], episodes: Episodes, hint: str | None, config: FitConfig
+    tasks: list[MujocoTask], episodes: Episodes, hint: str | None, config: FitConfig
 ) -> Iterator[Variant]:
     """Each version of one body on each engine, likeliest first."""
     version = parse_id(hint)[1] if hint and "-v" in hint.lower() else None
@@ -177,7 +187,7 @@ def _best_variant(
         for count in (_TRIAL_WINDOWS, _SCORED_WINDOWS)
     )
 
-    def attempt(world: World, start: np.ndarray) -> Trial:
+    def attempt(world: MujocoWorld, start: np.ndarray) -> Trial:
         solution = solve(world, fitted, start, _TRIAL_TOLERANCE)
         errors = window_errors(scored.residuals_at(world, solution.values))
         return Trial(world, training, held_out, solution, errors)
@@ -203,7 +213,7 @@ def _best_variant(
     return best
 
 
-def _distinct_worlds(variants: list[Variant], config: FitConfig) -> Iterator[World]:
+def _distinct_worlds(variants: list[Variant], config: FitConfig) -> Iterator[MujocoWorld]:
     """A world for each variant whose physics differ from every earlier one's."""
     seen = set()
     for task, engine in variants:
@@ -211,13 +221,16 @@ def _distinct_worlds(variants: list[Variant], config: FitConfig) -> Iterator[Wor
         physics = (task.xml_file, model.geom_margin.tobytes(), model.body_mass.tobytes())
         if physics not in seen:
             seen.add(physics)
-            world = World.build(
-                task, engine, config.params, config.init, config.fix, config.bounds, config.threads
+            world = MujocoWorld.build(
+                task,
+                engine,
+                config.names(DEFAULT_PARAMETERS),
+                config.init,
+                config.fix,
+                config.bounds,
+                config.threads,
             )
-            if not world.free:
-                raise InputError(
-                    "Nothing is left to fit. Name a parameter in --params that is not in --fix."
-                )
+            world.require_free()
             yield world
 
 

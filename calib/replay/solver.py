@@ -12,7 +12,7 @@ import numpy as np
 
 from calib.datasets.windows import Windows, window_errors
 from calib.progress import progress_bar
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
 
 MAX_ITERATIONS = 50
 ROUNDING = 1e-6  # errors below this come from float32 storage
@@ -54,7 +54,9 @@ class Solution:
         return np.einsum("np,nq->pq", rows, rows)  # not BLAS, whose sums vary with its threads
 
 
-def solve(world: World, windows: Windows, start: np.ndarray, tolerance: float = 1e-6) -> Solution:
+def solve(
+    world: MujocoWorld, windows: Windows, start: np.ndarray, tolerance: float = 1e-6
+) -> Solution:
     """Fit the world's free parameters to the windows, until steps fall below `tolerance`."""
     linearise = _lineariser(world, windows)
     current, damping = linearise(start), 1e-4
@@ -76,7 +78,7 @@ def solve(world: World, windows: Windows, start: np.ndarray, tolerance: float = 
     return current
 
 
-def escape(world: World, windows: Windows, at: Solution) -> np.ndarray | None:
+def escape(world: MujocoWorld, windows: Windows, at: Solution) -> np.ndarray | None:
     """A better point than a local minimum, if moving one parameter across its range finds one.
 
     Friction makes such minima: near zero, and wherever nothing slips.
@@ -97,7 +99,7 @@ def _cauchy(errors: np.ndarray, scale: float) -> np.ndarray:
     return np.log1p((errors / scale) ** 2).mean(axis=-1)
 
 
-def _lineariser(world: World, windows: Windows) -> Callable[[np.ndarray], Solution]:
+def _lineariser(world: MujocoWorld, windows: Windows) -> Callable[[np.ndarray], Solution]:
     """Residuals and every finite-difference column come from one batch."""
     simulator = world.simulator((len(world.free) + 1) * len(windows), forces=False)
     scales, high = world.scales, world.bounds[1]
@@ -113,7 +115,7 @@ def _lineariser(world: World, windows: Windows) -> Callable[[np.ndarray], Soluti
     return linearise
 
 
-def _bounded_step(world: World, at: Solution, damping: float) -> np.ndarray:
+def _bounded_step(world: MujocoWorld, at: Solution, damping: float) -> np.ndarray:
     """The damped Gauss-Newton step, among the parameters that no bound is holding back."""
     gradient, (low, high) = at.scores.sum(axis=0), world.bounds
     moving = ~np.where(gradient > 0, at.values <= low + 1e-12, at.values >= high - 1e-12)

@@ -5,7 +5,7 @@ from scipy.special import stdtrit
 
 from calib.estimates import Estimate, Status
 from calib.replay.solver import Solution
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
 
 _CLUSTERS = 30
 # Noise on start states and missing physics bias a replay, and more windows do not remove bias.
@@ -21,7 +21,7 @@ def has_no_effect(solution: Solution) -> np.ndarray:
     return np.sqrt(np.diag(solution.curvature) / len(solution.errors)) < _NO_EFFECT
 
 
-def estimates(world: World, solution: Solution) -> tuple[dict[str, Estimate], np.ndarray]:
+def estimates(world: MujocoWorld, solution: Solution) -> tuple[dict[str, Estimate], np.ndarray]:
     """Estimates by name, and their covariance, which is zero for undetermined parameters."""
     dead = has_no_effect(solution)
     live = np.ix_(~dead, ~dead)

@@ -28,7 +28,7 @@ def print_calibration(calibration: Calibration) -> None:
     table = Table(*COLUMNS, box=box.SIMPLE_HEAD)
     for row in parameter_rows(calibration):
         table.add_row(*map(Text, row))
-    console.print(table)
+    console.print(table if table.rows else "")
     _print_facts(facts(calibration), calibration.data.findings)
 
 

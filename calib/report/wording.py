@@ -21,7 +21,8 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
     engine = calibration.engine
     if engine != "current":
         engine += " (an older MuJoCo; model.xml reproduces it)"
-    return [
+    reason = _BACKEND_REASONS.get((calibration.backend, calibration.simulator), "as asked")
+    lines = [
         ("Data", f"{data.name} ({data.format})"),
         (
             "Rows",
@@ -29,17 +30,28 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
             f"{data.rows_left_out:,} left out",
         ),
         ("Environment", calibration.env),
-        ("Engine", engine),
-        ("Backend", f"{calibration.backend}, {_BACKEND_REASONS[calibration.backend]}"),
+        *([("Engine", engine)] if calibration.model_xml else []),
+        ("Backend", f"{calibration.backend}, {reason}"),
         (
             "Held-out error",
             f"{validation.nominal_error:.2g} before, {validation.calibrated_error:.2g} after "
             "(1 is a typical step's change)",
         ),
     ]
+    if calibration.transformer:
+        where = (
+            "model.xml alone does not carry it"
+            if calibration.model_xml
+            else "there is no model.xml"
+        )
+        ungrounded = calibration.details["ungrounded_error"]
+        text = f"The correction is in transformer.npz, and {where}. Use calib.make_env."
+        lines.append(("Grounding", f"{text} Without it the error is {ungrounded:.2g}."))
+    return lines
 
 
 _BACKEND_REASONS = {
-    "replay": "since the observations hold the simulator's state",
-    "oted": "as asked",
+    ("replay", "mujoco"): "since the observations hold the simulator's state",
+    ("oted", "gymnasium"): "since parameters can be set, and the state cannot",
+    ("garat", "gymnasium"): "which needs only reset and step",
 }

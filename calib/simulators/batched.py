@@ -6,11 +6,12 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from calib.simulators.interface import Step
+from calib.simulators.interface import Step, Transform, chosen_rows
+from calib.simulators.model_parameters import write_values
 from calib.simulators.models import quiet_mujoco
-from calib.simulators.parameters import Parameter, write_values
+from calib.simulators.parameters import Parameter
 from calib.simulators.profiler import without_profiler
-from calib.simulators.tasks import Task
+from calib.simulators.tasks import MujocoTask
 
 _TORSO = 1  # body id
 
@@ -24,7 +25,7 @@ class MujocoSimulator:
 
     def __init__(
         self,
-        task: Task,
+        task: MujocoTask,
         model: mujoco.MjModel,
         size: int,
         free: Sequence[Parameter],
@@ -49,7 +50,7 @@ class MujocoSimulator:
         return np.hstack([self._qpos, self._qvel])
 
     def set_parameters(self, values: np.ndarray, which: np.ndarray | None = None) -> None:
-        rows = np.arange(self.size) if which is None else np.flatnonzero(which)
+        rows = chosen_rows(self.size, which)
         values = np.hstack([values, np.tile(self._fixed_values, (len(rows), 1))])
         if write_values(self._parameters, values, self._batch.expand, rows):
             self._batch.set_const(which)
@@ -83,12 +84,17 @@ class MujocoSimulator:
             terminated=diverged | (~healthy & task.terminate_when_unhealthy),
         )
 
-    def replay(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    def replay(
+        self, states: np.ndarray, actions: np.ndarray, transform: Transform | None = None
+    ) -> np.ndarray:
         self.set_state(states)
         visited = np.empty((self.size, actions.shape[1], states.shape[1]))
         diverged = np.zeros(self.size, bool)
         for step in range(actions.shape[1]):
-            diverged |= self._advance(actions[:, step])
+            applied = actions[:, step]
+            if transform:
+                applied = transform(self.task.observe(self.states, self._forces), applied)
+            diverged |= self._advance(applied)
             visited[:, step] = self.states
         visited[diverged] = np.nan
         return visited

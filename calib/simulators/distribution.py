@@ -24,6 +24,8 @@ class ClippedGaussian:
     def check(self) -> None:
         """For one that was read from a file."""
         size, covariance = len(self.names), np.array(self.covariance, float)
+        if not size:
+            return
         numbers = np.vstack([covariance, self.mean, self.low, self.high]).astype(float)
         if numbers.shape != (size + 3, size) or not np.isfinite(numbers).all():
             raise InputError(f"{size} parameters need finite values and a square covariance")
@@ -47,8 +49,13 @@ class ClippedGaussian:
         unit = rng.multivariate_normal(origin, self.correlation, count, "ignore", method="eigh")
         return (self.mean + self.std * unit).clip(self.low, self.high)
 
+    def draw_named(self, rng: np.random.Generator) -> dict[str, float]:
+        return dict(zip(self.names, self.draw(rng, 1)[0].tolist(), strict=True))
+
     def to_ranges(self) -> dict[str, Any]:
         """Plain values for other simulators. `low` to `high` holds 95% of the draws."""
+        if not self.names:
+            return {"parameters": {}, "correlation": []}
         low, high = (self.mean + np.outer([-1.96, 1.96], self.std)).clip(self.low, self.high)
         rows = np.column_stack([self.mean, self.std, low, high]).tolist()
         return {

@@ -10,12 +10,12 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from calib.simulators.distribution import ClippedGaussian
+from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import find_task
-from calib.simulators.world import World
 
 
 def make_gymnasium_env(
-    world: World, distribution: ClippedGaussian | None = None, **kwargs: Any
+    world: MujocoWorld, distribution: ClippedGaussian | None = None, **kwargs: Any
 ) -> gymnasium.Env:
     """The task's environment with its usual wrappers. `kwargs` go to `gymnasium.make`.
 
@@ -39,7 +39,7 @@ def make_gymnasium_env(
 def calibrated_env(env_id: str, physics: dict[str, Any], **kwargs: Any) -> gymnasium.Env:
     """A subclass is needed because most v4 environments take no model file."""
     distribution = physics["distribution"] and ClippedGaussian(**physics["distribution"])
-    world = World.build(
+    world = MujocoWorld.build(
         find_task(env_id, kwargs, strict=False),
         physics["engine"],
         params=distribution.names if distribution else (),

@@ -10,8 +10,8 @@ import mujoco
 
 from calib.errors import InputError
 from calib.simulators.engines import emulate
-from calib.simulators.parameters import set_values
-from calib.simulators.tasks import Task
+from calib.simulators.model_parameters import set_values
+from calib.simulators.tasks import MujocoTask
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def quiet_mujoco() -> Iterator[None]:
 
 
 def load_model(
-    task: Task, engine: str = "current", values: Mapping[str, float] | None = None
+    task: MujocoTask, engine: str = "current", values: Mapping[str, float] | None = None
 ) -> mujoco.MjModel:
     """A fresh copy of the task's model, as `engine` simulates it, with parameters at `values`."""
     model = _stock_spec(task.xml_file, engine).compile()
@@ -35,7 +35,7 @@ def load_model(
     return model
 
 
-def parse_model(task: Task, xml: str) -> mujoco.MjModel:
+def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
     """An exported model. Its values may have been edited, but not its structure."""
     try:
         with quiet_mujoco():
@@ -51,7 +51,7 @@ def parse_model(task: Task, xml: str) -> mujoco.MjModel:
     return model
 
 
-def export_xml(task: Task, engine: str, values: Mapping[str, float]) -> str:
+def export_xml(task: MujocoTask, engine: str, values: Mapping[str, float]) -> str:
     """Self-contained MJCF that compiles to `load_model(task, engine, values)`."""
     spec = _stock_spec(task.xml_file, engine).copy()
     model = spec.compile()

@@ -6,19 +6,20 @@ A state is qpos followed by qvel. Every function takes arrays with any leading a
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from calib.errors import InputError
+from calib.simulators.interface import Task
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
 
 
-@dataclass(frozen=True)
-class Task:
+@dataclass(frozen=True, kw_only=True)
+class MujocoTask(Task):
     """One task. Fields that Gymnasium takes as keyword arguments have Gymnasium's names."""
 
     body: str
@@ -26,16 +27,12 @@ class Task:
     frame_skip: int
     nq: int
     nv: int
-    action_size: int
     reset_noise_scale: float
     version: int = 5
     root_size: int = 0  # leading qpos entries (x, y) that do not affect the dynamics
     exclude_current_positions_from_observation: bool = True
-    action_limit: float = 1.0
     velocity_limit: float = math.inf  # observations clip qvel to this
     normal_reset_velocity: bool = False  # else uniform
-    max_episode_steps: int = 1000
-    d4rl_returns: Range | None = None  # those that D4RL scores as 0 and 100
 
     forward_reward_weight: float = 1.0
     ctrl_cost_weight: float = 0.0
@@ -48,13 +45,9 @@ class Task:
     healthy_state_range: Range = UNBOUNDED  # on state[2:]
     angle_index: int = 2
 
-    force_size: int = 0  # contact forces that an observation can end with
     observes_forces: bool = False
     contact_cost_weight: float = 0.0
     contact_force_range: Range = (-1.0, 1.0)
-
-    # The keyword arguments that make Gymnasium's environment equal to this task.
-    options: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def id(self) -> str:
@@ -70,8 +63,8 @@ class Task:
         return self.nq + self.nv - self.hidden_size
 
     @property
-    def observation_size(self) -> int:
-        return self.observed_state_size + self.force_size * self.observes_forces
+    def observation_shape(self) -> tuple[int, ...]:
+        return (self.observed_state_size + self.force_size * self.observes_forces,)
 
     @property
     def needs_forces(self) -> bool:
@@ -102,6 +95,9 @@ class Task:
             & _within(states[..., 2:], self.healthy_state_range).all(axis=-1)
         )
 
+    def control_cost(self, actions: np.ndarray) -> np.ndarray:
+        return self.ctrl_cost_weight * np.square(actions).sum(axis=-1)
+
     def reward(
         self, speed: np.ndarray, actions: np.ndarray, healthy: np.ndarray, forces: np.ndarray
     ) -> np.ndarray:
@@ -111,7 +107,7 @@ class Task:
         return (
             self.forward_reward_weight * speed
             + self.healthy_reward * alive
-            - self.ctrl_cost_weight * np.square(actions).sum(axis=-1)
+            - self.control_cost(actions)
             - self.contact_cost_weight * contact
         )
 
@@ -136,7 +132,7 @@ def _within(values: np.ndarray, bounds: Range) -> np.ndarray:
 
 
 _V5_TASKS = (
-    Task(
+    MujocoTask(
         body="Hopper",
         xml_file="hopper.xml",
         d4rl_returns=(-20.272305, 3234.3),
@@ -153,7 +149,7 @@ _V5_TASKS = (
         healthy_angle_range=(-0.2, 0.2),
         healthy_state_range=(-100.0, 100.0),
     ),
-    Task(
+    MujocoTask(
         body="HalfCheetah",
         xml_file="half_cheetah.xml",
         d4rl_returns=(-280.178953, 12135.0),
@@ -166,7 +162,7 @@ _V5_TASKS = (
         normal_reset_velocity=True,
         ctrl_cost_weight=0.1,
     ),
-    Task(
+    MujocoTask(
         body="Walker2d",
         xml_file="walker2d_v5.xml",
         d4rl_returns=(1.629008, 4592.3),
@@ -182,7 +178,7 @@ _V5_TASKS = (
         healthy_z_range=(0.8, 2.0),
         healthy_angle_range=(-1.0, 1.0),
     ),
-    Task(
+    MujocoTask(
         body="Ant",
         xml_file="ant.xml",
         d4rl_returns=(-325.6, 3879.7),
@@ -201,7 +197,7 @@ _V5_TASKS = (
         observes_forces=True,
         contact_cost_weight=5e-4,
     ),
-    Task(
+    MujocoTask(
         body="InvertedPendulum",
         xml_file="inverted_pendulum.xml",
         frame_skip=2,
@@ -215,7 +211,7 @@ _V5_TASKS = (
         healthy_angle_range=(-0.2, 0.2),
         angle_index=1,
     ),
-    Task(
+    MujocoTask(
         body="Swimmer",
         xml_file="swimmer.xml",
         frame_skip=4,
@@ -234,7 +230,7 @@ _V4_DIFFERENCES: dict[str, dict[str, Any]] = {
 _V4_TASKS = tuple(replace(t, version=4, **_V4_DIFFERENCES.get(t.body, {})) for t in _V5_TASKS)
 TASKS = {task.id: task for task in _V5_TASKS + _V4_TASKS}
 
-_BODIES = {task.body.lower(): task.body for task in _V5_TASKS}
+BODIES = {task.body.lower(): task.body for task in _V5_TASKS}
 _FORCE_OPTION = {4: "use_contact_forces", 5: "include_cfrc_ext_in_observation"}
 _POSITION_OPTION = "exclude_current_positions_from_observation"
 _PLAIN_OPTIONS = {
@@ -254,17 +250,26 @@ _PLAIN_OPTIONS = {
 MAX_FRAME_SKIP = 1000
 
 
+def _match_id(env_id: str) -> re.Match[str] | None:
+    return re.fullmatch(rf"({'|'.join(BODIES)})(?:-v([2-5]))?", env_id.strip().lower())
+
+
+def is_known(env_id: str | None) -> bool:
+    return bool(_match_id(env_id or ""))
+
+
 def parse_id(env_id: str) -> tuple[str, int]:
     """The body and version in an id such as `Hopper-v2`. A bare name means v5."""
-    match = re.fullmatch(r"(\w+)(?:-v([2-5]))?", env_id.strip().lower())
-    if not match or match[1] not in _BODIES:
+    if not (match := _match_id(env_id)):
         raise InputError(
-            f"Unknown environment {env_id!r}. Use v4 or v5 of {', '.join(_BODIES.values())}."
+            f"Unknown environment {env_id!r}. Use v4 or v5 of {', '.join(BODIES.values())}."
         )
-    return _BODIES[match[1]], int(match[2] or 5)
+    return BODIES[match[1]], int(match[2] or 5)
 
 
-def find_task(env_id: str, options: Mapping[str, Any] | None = None, strict: bool = True) -> Task:
+def find_task(
+    env_id: str, options: Mapping[str, Any] | None = None, strict: bool = True
+) -> MujocoTask:
     """The task for a Gymnasium id and keyword arguments; v2 and v3 map to v4.
 
     The arguments may come from a dataset, so only known ones are used, and as plain values.
@@ -281,7 +286,7 @@ def find_task(env_id: str, options: Mapping[str, Any] | None = None, strict: boo
     return task
 
 
-def _with_option(task: Task, name: str, value: Any) -> Task:
+def _with_option(task: MujocoTask, name: str, value: Any) -> MujocoTask:
     attribute = name
     if name == "xml_file":
         stock = {other.xml_file for other in TASKS.values() if other.body == task.body}
@@ -314,7 +319,7 @@ def _with_option(task: Task, name: str, value: Any) -> Task:
     return replace(task, **{attribute: value}, options={**task.options, name: value})
 
 
-def with_layout(task: Task, observations: np.ndarray, action_size: int) -> Task | None:
+def with_layout(task: MujocoTask, observations: np.ndarray, action_size: int) -> MujocoTask | None:
     """`task` with the options that give these (rows, columns) observations, if any do."""
     if action_size != task.action_size:
         return None
@@ -332,7 +337,7 @@ def with_layout(task: Task, observations: np.ndarray, action_size: int) -> Task 
 def id_in_name(name: str) -> str | None:
     """The environment that a file name such as `hopper_medium-v2.hdf5` suggests."""
     letters = re.sub(r"[^a-z0-9]", "", name.lower())
-    for key, body in _BODIES.items():
+    for key, body in BODIES.items():
         if key.removesuffix("2d") in letters:
             version = re.search(r"v([2-5])(?!\d)", name.lower())
             return body + (f"-v{version[1]}" if version else "")

@@ -9,8 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from calib.errors import InputError
 from calib.simulators.distribution import Distribution
-from calib.simulators.interface import Simulator
-from calib.simulators.tasks import Task
+from calib.simulators.interface import Simulator, Task
 
 MOST_SIMULATIONS = 65_536
 
@@ -60,9 +59,9 @@ class BatchedEnv(VectorEnv):
             )
         if not self._started or (self.autoreset_mode is AutoresetMode.DISABLED and waiting.any()):
             raise InputError("An episode has ended or has not begun. Call reset() before step().")
-        self._observations, rewards, terminated = self.simulator.step(actions)
+        self._observations, rewards, terminated, cut = self.simulator.step(actions)
         self._ages += 1
-        truncated, infos = self._ages >= self.max_episode_steps, {}
+        truncated, infos = cut | (self._ages >= self.max_episode_steps), {}
         self._ended = terminated | truncated
         if waiting.any():  # their step is thrown away, which is cheaper than leaving them out
             rewards[waiting] = terminated[waiting] = truncated[waiting] = 0

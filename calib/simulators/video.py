@@ -11,7 +11,7 @@ import numpy as np
 from calib.errors import InputError
 from calib.files import staged
 from calib.progress import progress_bar
-from calib.simulators.world import World
+from calib.simulators.mujoco_world import MujocoWorld
 
 _HEIGHT, _WIDTH = 368, 480  # multiples of 16, which video codecs want
 _FRAME_SECONDS = 0.04  # roughly; a frame is a whole number of control steps
@@ -26,7 +26,7 @@ def check_video(path: Path) -> None:
         raise InputError(f"{path} already exists. Choose another --video, or delete it first.")
 
 
-def write_video(path: Path, world: World, states: Sequence[np.ndarray]) -> None:
+def write_video(path: Path, world: MujocoWorld, states: Sequence[np.ndarray]) -> None:
     import imageio.v2 as imageio
 
     model = world.model()

@@ -1,22 +1,27 @@
 """Everything that defines a simulator, in one value that backends pass around."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import mujoco
 import numpy as np
 
 from calib.errors import InputError
-from calib.simulators.batched import MujocoSimulator
-from calib.simulators.models import load_model, parse_model
-from calib.simulators.parameters import Parameter, expand_values, find_parameters, write_model
-from calib.simulators.tasks import Task
+from calib.simulators.distribution import ClippedGaussian
+from calib.simulators.interface import Simulator, Task, Transform
+from calib.simulators.parameters import Parameter, expand_values
+from calib.simulators.transformed import TransformedSimulator
+
+if TYPE_CHECKING:  # a replay fit needs no Gymnasium, which is slow to import
+    import gymnasium
 
 
 @dataclass(frozen=True)
 class World:
     """A task on an engine, with some parameters free and some fixed at chosen values."""
+
+    kind: ClassVar[str]
+    most_simulations: ClassVar[int] = 65_536  # that are worth running side by side
 
     task: Task
     engine: str = "current"
@@ -24,7 +29,8 @@ class World:
     start: tuple[float, ...] = ()  # where the search for each free parameter begins
     fixed: Mapping[str, float] = field(default_factory=dict)
     threads: int = 0  # 0 means every core
-    model_xml: str | None = None  # stands in for the stock model, whose layout it must have
+    model_xml: str | None = None  # stands in for a stock MuJoCo model, whose layout it must have
+    transformer: Transform | None = None  # grounds the agent's actions
 
     @classmethod
     def build(
@@ -37,20 +43,17 @@ class World:
         bounds: Mapping[str, Sequence[float]] | None = None,
         threads: int = 0,
         model_xml: str | None = None,
-    ) -> "World":
-        """Resolve users' parameter names against the model. A fixed parameter is not free."""
-        model = load_model(task, engine)
-        fixed, starts = expand_values(model, fix or {}), expand_values(model, init or {})
-        free = {p.name: p for p in find_parameters(model, params) if p.name not in fixed}
-        ranges = {
-            parameter.name: pair
-            for pattern, pair in (bounds or {}).items()
-            for parameter in find_parameters(model, [pattern])
-        }
-        for name, (low, high) in ranges.items():
-            expand_values(model, {name: low})  # refuses a range that is not physical
-            if name in free:
-                free[name] = replace(free[name], low=low, high=high)
+    ) -> Self:
+        """Resolve users' parameter names. A fixed parameter is not free."""
+        world = cls(task, engine, threads=threads, model_xml=model_xml)
+        fixed, starts = (expand_values(world.find, values or {}) for values in (fix, init))
+        free = {p.name: p for p in world.find(params) if p.name not in fixed}
+        for pattern, (low, high) in (bounds or {}).items():
+            for parameter in world.find([pattern]):
+                parameter.check(low)
+                parameter.check(high)
+                if parameter.name in free:
+                    free[parameter.name] = replace(parameter, low=low, high=high)
         for name, value in starts.items():
             if name not in free and name not in fixed:
                 raise InputError(
@@ -63,7 +66,7 @@ class World:
                     f"{free[name].high:g}. Start inside it, or widen it with --bounds."
                 )
         start = [starts.get(p.name, min(max(p.nominal, p.low), p.high)) for p in free.values()]
-        return cls(task, engine, tuple(free.values()), tuple(start), fixed, threads, model_xml)
+        return replace(world, free=tuple(free.values()), start=tuple(start), fixed=fixed)
 
     @property
     def names(self) -> list[str]:
@@ -77,26 +80,41 @@ class World:
     def scales(self) -> np.ndarray:
         return np.array([parameter.scale for parameter in self.free])
 
-    @cached_property
-    def _held(self) -> list[Parameter]:
-        return find_parameters(load_model(self.task, self.engine), self.fixed)
+    def require_free(self) -> None:
+        if not self.free:
+            raise InputError(
+                "Nothing is left to fit. Name a parameter in --params that is not in --fix."
+            )
 
-    def model(self) -> mujoco.MjModel:
-        """A fresh model, with the fixed values."""
-        if self.model_xml is None:
-            return load_model(self.task, self.engine, self.fixed)
-        return parse_model(self.task, self.model_xml)
+    def at(self, values: Iterable[float]) -> Self:
+        """This world, with simulators that start at these values of the free parameters."""
+        return replace(self, start=tuple(map(float, values)))
 
-    def write(self, model: mujoco.MjModel, values: np.ndarray) -> None:
-        """Set the free parameters of `model`."""
-        write_model(model, [*self.free, *self._held], [*values, *self.fixed.values()])
+    def simulator(self, size: int, forces: bool = True) -> Any:
+        """`size` simulations at the start values: a Simulator, and for MuJoCo a settable one.
 
-    def simulator(self, size: int, forces: bool = True) -> MujocoSimulator:
-        """`size` simulations, at the start values. See MujocoSimulator for `forces`."""
-        # A fixed value is written again after each free one that could overwrite it.
-        fixed = list(zip(self._held, self.fixed.values(), strict=True)) if self.free else []
-        simulator = MujocoSimulator(
-            self.task, self.model(), size, self.free, fixed, self.threads, forces
-        )
+        Without `forces`, contact forces may read as zero, which is faster.
+        """
+        simulator = self._simulator(size, forces)
         simulator.set_parameters(np.tile(self.start, (size, 1)))
-        return simulator
+        if self.transformer is None:
+            return simulator
+        return TransformedSimulator(simulator, self.task, self.transformer)
+
+    def find(self, patterns: Iterable[str]) -> list[Parameter]:
+        """The parameters that `patterns` name."""
+        raise NotImplementedError
+
+    def _simulator(self, size: int, forces: bool) -> Simulator:
+        raise NotImplementedError
+
+    def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> "gymnasium.Env":
+        """Gymnasium's environment, without the transformer. `kwargs` go to `gymnasium.make`.
+
+        With a distribution, each episode runs under parameters drawn from it.
+        """
+        raise NotImplementedError
+
+    def export(self, values: Mapping[str, float]) -> str | None:
+        """model.xml at these values, if this simulator has one."""
+        return None

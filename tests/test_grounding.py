@@ -1,0 +1,273 @@
+"""GARAT and GAT, on gaps whose ideal transformer is known."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+import toys
+from conftest import ROOT
+from gymnasium.utils.env_checker import check_env
+from recording import balance, balancing_demonstrations, make, record, save_hdf5
+
+import calib
+from calib.cli import main
+from calib.grounding import backend
+from calib.grounding.config import GaratConfig
+from calib.grounding.garat import Referee
+from calib.learning.batches import Transitions
+from calib.policies import stand_in
+from calib.policies.stored import MlpPolicy, save_policy
+from calib.policies.transformer import ActionTransformer
+from calib.simulators.corrections import CorrectionGame
+from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.tasks import TASKS
+
+SMALL = {"rounds": 20, "round_steps": 2048, "discriminator_updates": 30, "lr": 3e-3}
+TINY = {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement_rounds": 4}
+
+
+@pytest.fixture(autouse=True)
+def short_lessons(monkeypatch):
+    monkeypatch.setattr(backend, "_CLONING_UPDATES", 200)
+    monkeypatch.setattr(stand_in, "_UPDATES", 1000)
+
+
+def linear(weights, log_std=-1.5):
+    """relu(x) - relu(-x) = x"""
+    weights = np.array(weights, float)
+    eye, zeros = np.eye(weights.shape[1]), np.zeros(weights.shape[1])
+    arrays = {"W0": np.hstack([weights, -weights]), "b0": np.tile(zeros, 2), "b1": zeros}
+    arrays |= {"W1": np.vstack([eye, -eye]), "log_std": zeros + log_std}
+    return MlpPolicy.from_arrays(arrays | {"activation": np.array("relu")})
+
+
+@pytest.fixture(scope="module")
+def balancer(tmp_path_factory):
+    path = tmp_path_factory.mktemp("policy") / "balance.npz"
+    save_policy(linear(balance(np.eye(4))), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def weak_log():
+    return balancing_demonstrations(8, gain=0.6)
+
+
+@pytest.fixture(scope="module")
+def grounded(tmp_path_factory, weak_log, balancer):
+    folder = tmp_path_factory.mktemp("garat")
+    settings = SMALL | {"refinement_rounds": 6}
+    calib.fit(weak_log, folder, backend="garat", policy=balancer, garat=settings)
+    return folder
+
+
+def miss(fit, log, gain):
+    """The distance from the ideal action, as a share of the ungrounded one's."""
+    applied = fit.transformer(log["observations"], log["actions"])
+    return (
+        np.abs(applied - gain * log["actions"]).mean() / np.abs((1 - gain) * log["actions"]).mean()
+    )
+
+
+def test_garat_learns_a_weak_motor(grounded, weak_log):
+    fit = calib.load(grounded)
+    errors = fit.details["errors"]
+    assert min(errors[1:21]) < 0.4 * errors[0]  # the adversarial rounds alone
+    assert fit.validation.calibrated_error < 0.1 * fit.validation.nominal_error
+    assert miss(fit, weak_log, 0.6) < 0.1 and not fit.parameters and fit.verdict != "poor"
+
+
+def test_gat_learns_a_weak_motor(weak_log, balancer):
+    settings = {"steps": 10_000, "updates": 800, "hidden": [32, 32]}
+    fit = calib.fit(weak_log, "run", backend="gat", policy=balancer, gat=settings)
+    assert miss(calib.load("run"), weak_log, 0.6) == miss(fit, weak_log, 0.6) < 0.3
+
+
+def test_the_environments_carry_the_correction_and_the_model_says_that_it_does_not(grounded):
+    env, envs = calib.make_env(grounded), calib.make_vec_env(grounded, 1, randomise=True)
+    check_env(env, skip_render_check=True)
+    target, action = make("InvertedPendulum-v5", 1.0, 0.6, -9.81), np.array([0.3])
+    for single in (env, target):
+        single.reset(seed=0)
+    assert env.step(action)[0] == pytest.approx(target.step(action)[0], rel=0.05, abs=1e-3)
+    start = envs.reset(seed=0)[0][0]
+    target.unwrapped.set_state(start[:2], start[2:])
+    assert envs.step(action[None])[0][0] == pytest.approx(
+        target.step(action)[0], rel=0.05, abs=1e-3
+    )
+    assert "lacks the correction" in (grounded / "model.xml").read_text().splitlines()[0]
+    assert "model.xml alone does not carry it" in (grounded / "report.html").read_text()
+    calib.learn(grounded, "agent", steps=1)
+    with pytest.raises(calib.InputError, match="another calibrated model"):
+        calib.learn(calib.fit(balancing_demonstrations(2), backend="garat"), "agent", steps=1)
+
+
+def test_the_agent_pays_for_its_own_action():
+    task, actions, rng = TASKS["HalfCheetah-v5"], np.full((1, 6), 0.5), np.random.default_rng
+    plain = MujocoWorld(task).simulator(1)
+    muted = MujocoWorld(task, transformer=ActionTransformer((), 0, 0)).simulator(1)
+    plain.reset(rng(0)), muted.reset(rng(0))
+    assert muted.step(actions).rewards == pytest.approx(plain.step(0 * actions).rewards - 0.15)
+
+
+def test_the_discriminator_judges_the_untransformed_action(weak_log):
+    keys = ("observations", "actions", "next_observations", "terminals")
+    real = Transitions(*(torch.tensor(weak_log[key], dtype=torch.float32) for key in keys))
+    referee, task = Referee(real, GaratConfig(), "cpu"), TASKS["InvertedPendulum-v5"]
+    game = CorrectionGame(
+        MujocoWorld(task).simulator(2), task, lambda o, _: 0 * o[:, :1] + 1, referee.pay, 6
+    )
+    before = game.reset(np.random.default_rng(0))
+    step = game.step(np.array([[0.5], [5.0]]))
+    assert referee.moves[0].applied.tolist() == [[1.5], [3.0]]
+    columns = before[:, :4], np.ones((2, 1)), step.observations[:, :4], np.zeros(2)
+    g = referee.discriminator(Transitions(*(torch.tensor(c).float() for c in columns))).sigmoid()
+    assert step.rewards == pytest.approx(-torch.log(1 - g).detach().numpy(), rel=1e-4)
+
+
+def test_grounding_halves_what_replay_leaves_of_a_dead_band():
+    env, rng, rows = make("InvertedPendulum-v5", 1.0, 1.0, -7.0), np.random.default_rng(0), []
+    observation, _ = env.reset(seed=0)
+    for action in rng.uniform(-1, 1, (1500, 1)):
+        after, _, fell, _, _ = env.step(np.sign(action) * (np.abs(action) - 0.3).clip(0, 0.4))
+        rows.append((observation, action, after, fell))
+        observation = env.reset()[0] if fell else after
+    keys = ("observations", "actions", "next_observations", "terminals")
+    log = dict(zip(keys, map(np.array, zip(*rows, strict=True)), strict=True))
+    alone = calib.fit(log, params="gain,gravity")
+    both = calib.fit(log, backend="garat", params="gain,gravity", garat=TINY)
+    assert (
+        both.values == alone.values
+        and both.validation.nominal_error == alone.validation.nominal_error
+    )
+    assert both.validation.calibrated_error < alone.validation.calibrated_error / 2
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.02])
+def test_with_no_gap_the_actions_are_left_alone(noise):
+    log = record(friction=2.0, gain=1.0, gravity=-9.81, action_noise=noise, steps=2000)
+    fit = calib.fit(log, backend="garat", garat=TINY)
+    assert fit.transformer is None and fit.verdict == "good"
+    assert fit.validation.calibrated_error == fit.validation.nominal_error
+
+
+def test_a_transformer_that_hurts_is_not_returned(weak_log, balancer, monkeypatch):
+    worse = ActionTransformer((), keep=1.5, share=0)
+    monkeypatch.setattr(backend, "train_gat", lambda *_: ([worse], None))
+    fit = calib.fit(weak_log, "run", backend="gat", policy=balancer)
+    assert fit.verdict == "poor" and not Path("run/transformer.npz").exists()
+
+
+def test_a_damaged_transformer_is_named(grounded):
+    shutil.copytree(grounded, "run")
+    Path("run/transformer.npz").write_bytes(b"PK")
+    with pytest.raises(calib.InputError, match=r"transformer\.npz is damaged"):
+        calib.make_env("run")
+    ActionTransformer((linear(np.ones((9, 1))),)).save(Path("run/transformer.npz"))
+    with pytest.raises(calib.InputError, match=r"transformer\.npz is damaged"):
+        calib.make_env("run")
+
+
+def test_a_black_box_is_grounded_and_needs_its_module_named_again():
+    calib.collect("WeakPuck-v0", "log.npz", 2000)
+    fit, log = calib.fit("log.npz", "run", env="toys:Puck-v0", garat=SMALL), np.load("log.npz")
+    assert (fit.backend, fit.env, fit.model_xml) == ("garat", "Puck-v0", None)
+    assert miss(fit, log, 0.5) < 0.4 and fit.verdict != "poor"
+    assert isinstance(calib.make_env("run").unwrapped, toys.Puck)
+    assert calib.evaluate(lambda o: -o[:, :1], run="run", episodes=40).lengths == [25] * 40
+
+    save_policy(linear([[-1.0], [-1.0]]), Path("policy.npz"))
+    shutil.copy(toys.__file__, "mine.py")
+    command = [sys.executable, "-P", "-m", "calib", "evaluate", "policy.npz", "--run", "run"]
+    assert b"--import MODULE" in subprocess.run(command, capture_output=True).stderr
+    assert b"Puck-v0" in subprocess.check_output([*command, "--import", "mine"])
+
+    Path("trap.py").write_text("open('sprung', 'w')")
+    result = json.loads(Path("run/result.json").read_text())
+    Path("run/result.json").write_text(json.dumps(result | {"env": "trap:Puck-v0"}))
+    sys.path.append(str(Path.cwd()))
+    with pytest.raises(calib.InputError, match="Unknown environment"):
+        calib.make_env("run")
+    assert not Path("sprung").exists()
+
+
+def test_oted_fits_a_black_box_through_its_setter():
+    calib.collect("TunablePuck-v0", "log.hdf5", 2000, "push=0.5")
+    settings = {"behaviour_updates": 200, "seeds": 1, "rounds": 8, "updates": 30}
+    settings["search"] = {"round_steps": 1024, "discriminator": {"hidden": [32]}}
+    settings["refinement"] = {"rounds": 10, "round_steps": 2048, "updates": 60, "hidden": [32]}
+    fit = calib.fit("log.hdf5", "run", init="push=1.6", oted=settings)
+    assert fit.backend == "oted" and fit.values["push"] == pytest.approx(0.5, abs=0.02)
+    env = calib.make_env("run")
+    env.reset(seed=0)
+    assert env.unwrapped.push == fit.values["push"] and fit.verdict != "poor"
+
+
+def test_a_pybullet_body_runs_as_a_black_box():
+    log = calib.collect("HopperBulletEnv-v0", "log.hdf5", 300)
+    fit = calib.fit(log, "run", garat=TINY)
+    assert (fit.backend, fit.env) == ("garat", "HopperBulletEnv-v0")
+    assert calib.make_vec_env("run", 2).reset(seed=0)[0].shape == (2, 15)
+
+
+def test_the_outer_loop_runs_against_a_live_target_and_resumes(balancer):
+    target = gymnasium.wrappers.RecordEpisodeStatistics(make("InvertedPendulum-v5", 1, 0.6, -9.81))
+    options = {"target": target, "transitions": 400, "steps": 1, "garat": TINY}
+    turns = calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options)
+    assert [calib.load(t.folder / "run").data.rows_read for t in turns] == [400, 800]
+    assert calib.evaluate("loop/2/agent", "InvertedPendulum-v5", values="gain=0.6").mean > 900
+    target.step = None
+    again = calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options)
+    assert [t.logged_return for t in again] == [t.logged_return for t in turns]
+    with pytest.raises(calib.InputError, match="other settings"):
+        calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options | {"seed": 1})
+
+
+def test_the_baselines_perturb_the_actions(monkeypatch):
+    applied, step = [], toys.Puck.step
+    monkeypatch.setattr(toys.Puck, "step", lambda env, a: applied.append(a[0]) or step(env, a))
+
+    def actions(**options):
+        applied.clear()
+        calib.learn(env="Puck-v0", **options)
+        return np.array(applied)
+
+    plain = actions(steps=1)
+    inside = np.abs(plain[:4096]) < 0.5
+    assert (actions(steps=1, action_noise=0.1) - plain[:4096])[inside].std() == pytest.approx(
+        0.1, 0.1
+    )
+    # The adversary first acts in the 32 simulations of its own round, which follows the agent's.
+    pushes = actions(steps=1, adversary=0.2, out="agent") - actions(steps=1, adversary=1e-9)
+    assert not pushes[:4096].any() and 0.1 < np.abs(pushes[4096:4128]).max() <= 0.2001
+    assert "adversary" in torch.load("agent/checkpoint.pt", weights_only=True)["agent"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit discrete.hdf5 --backend garat", "discrete actions"),
+        ("fit good.hdf5 --backend gat --env CartPole-v1", "discrete actions"),
+        (f"fit good.hdf5 --backend garat --policy {ROOT}/policies/ant.npz", "policy for Hopper"),
+        ("fit good.hdf5 --backend garat --init gain=2", "not being fitted"),
+        ("fit good.hdf5 --env Pendulum-v1", "Pendulum-v1 has 3 and 1"),
+        ("fit good.hdf5 --env Pendulum-v1 --backend replay", "Use --backend garat"),
+        ("fit good.hdf5 --env Pendulum-v1 --backend oted", "register_parameters"),
+        ("fit good.hdf5 --env absent:Puck-v0", "'absent' cannot be imported"),
+        ("learn --env Hopper-v5", "--out"),
+        (f"adapt {ROOT}/policies/ant.npz --env Hopper-v5 --out loop", "policy for Hopper"),
+        (f"adapt {ROOT}/policies/hopper.npz --env Hopper-v5 --out .", "not empty"),
+    ],
+)
+def test_bad_input_gets_one_message(command, message, capfd):
+    columns = record("InvertedPendulum-v5")
+    save_hdf5("discrete.hdf5", columns | {"actions": (columns["actions"] > 0).astype(int)})
+    save_hdf5("good.hdf5", record())
+    assert main(command.split()) == 2
+    assert message in capfd.readouterr().err and len(list(Path().iterdir())) == 2
