@@ -1,7 +1,9 @@
 """The agents that a calibrated one is compared with."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from common import ROOT
 
 import calib
@@ -11,6 +13,14 @@ from calib.policies.stored import MlpPolicy
 from calib.simulators.distribution import Distribution
 from calib.simulators.vector import BatchedEnv
 from calib.simulators.world import World
+
+
+@dataclass
+class Uniform:
+    world: World
+
+    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.uniform(*self.world.bounds, (count, len(self.world.free)))
 
 
 def agent_in(

@@ -4,11 +4,10 @@ It skips the cells that it has recorded. The methods are described in docs/bench
 """
 
 import itertools
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from agents import agent_in, stock_agent
+from agents import Uniform, agent_in, stock_agent
 from common import ROOT, WORKERS, Results, design_error
 
 import calib
@@ -28,19 +27,9 @@ TARGETS = {
     "Hopper": {"friction": 1.5, "gain": 1.2, "gravity": -6.54},
     "HalfCheetah": {"friction": 0.9, "gain": 1.2, "gravity": -6.54},
 }
-STEPS = {"ppo": 800_000, "sac": 80_000}
+STEPS = {"ppo": 800_000, "sac": 150_000}
 SEEDS = (2, 3, 4)  # the presets were tuned with seeds 0 and 1, under stock physics
-# The scaled score is a ratio of these two methods' returns, which vary widely between seeds.
-FURTHER_SEEDS = (5, 6, 7)
 LOGS = ROOT / "runs" / "transfer"
-
-
-@dataclass
-class Uniform:
-    world: MujocoWorld
-
-    def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        return rng.uniform(*self.world.bounds, (count, len(self.world.free)))
 
 
 class ImportanceWeighted(BatchedEnv):
@@ -128,8 +117,7 @@ def main() -> None:
             record_log(body)
     grids = [
         (TARGETS, ["ppo"], ["replay", "oracle", "uncalibrated", "dr", "is", "bc"], SEEDS),
-        (["HalfCheetah"], ["sac"], ["oted", "oracle", "uncalibrated"], SEEDS),
-        (TARGETS, ["ppo"], ["replay", "oracle"], FURTHER_SEEDS),
+        (["Hopper"], ["sac"], ["oted", "oracle", "uncalibrated"], SEEDS),
     ]
     jobs = [
         {"body": body, "algo": algo, "method": method, "seed": seed}

@@ -18,7 +18,7 @@ from calib.errors import InputError
 from calib.files import as_yaml, staged, write_yaml
 from calib.fitting import fit
 from calib.options import check_range, from_options, parse_values
-from calib.policies.stored import POLICY_FILE, MlpPolicy, load_policy
+from calib.policies.stored import POLICY_FILE, StoredPolicy, load_policy
 from calib.simulators.black_box import EnvironmentBatch, task_of
 from calib.simulators.catalogue import build_world, typed_task
 from calib.teaching import learn
@@ -31,7 +31,7 @@ class Turn:
     folder: Path  # holds log.hdf5, run/ and agent/
     logged_return: float  # in the target, of the policy before this turn, with its exploration
     verdict: str
-    policy: MlpPolicy  # after this turn
+    policy: StoredPolicy  # after this turn
 
 
 def adapt(

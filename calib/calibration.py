@@ -9,6 +9,7 @@ from calib.policies.transformer import ActionTransformer
 from calib.simulators.catalogue import build_world, open_task
 from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.interface import Task
+from calib.simulators.transformed import Doubt
 from calib.simulators.world import World
 from calib.validation import Validation, Verdict
 
@@ -43,6 +44,7 @@ class Calibration:
     details: dict[str, Any]  # the backend's own
     model_xml: str | None  # only MuJoCo has one
     simulator: str = "mujoco"  # the kind of World
+    weights: dict[str, list[list[float]]] = field(default_factory=dict)  # of allowed values
     transformer: ActionTransformer | None = field(default=None, compare=False)
 
     @property
@@ -60,7 +62,7 @@ class Calibration:
         names = list(self.parameters)
         low, high = ([self.bounds[name][end] for name in names] for end in (0, 1))
         mean = [self.parameters[name].value for name in names]
-        return ClippedGaussian(names, mean, self.covariance, low, high)
+        return ClippedGaussian(names, mean, self.covariance, low, high, self.weights)
 
     def world(self, randomise: bool = False, threads: int = 0) -> World:
         """The calibrated simulator. To randomise it, the fitted parameters are left free."""
@@ -75,7 +77,8 @@ class Calibration:
             threads=threads,
             model_xml=self.model_xml,
         )
-        return replace(world, transformer=self.transformer)
+        doubt = Doubt(**self.details["doubt"]) if self.transformer and randomise else None
+        return replace(world, transformer=self.transformer, doubt=doubt)
 
     @property
     def identity(self) -> str:

@@ -15,9 +15,12 @@ from calib.datasets.minari import write_minari
 from calib.errors import InputError
 from calib.files import staged
 from calib.options import check_range, parse_values
-from calib.policies.stored import MlpPolicy, load_policy
+from calib.policies.stored import load_policy
 from calib.progress import progress_bar
 from calib.simulators.catalogue import build_world, typed_task
+from calib.simulators.corrections import Policy
+from calib.simulators.grid.batched import GridSimulator
+from calib.simulators.grid.planner import Planner
 from calib.simulators.interface import Task
 from calib.simulators.tasks import MujocoTask
 
@@ -36,8 +39,9 @@ def collect(
     format: Format = "auto",
     seed: int = 0,
 ) -> Path:
-    """Record `steps` transitions of `policy`, or of random actions, with parameters at `values`.
+    """Record `steps` transitions of `policy`, with parameters at `values`.
 
+    With no policy, actions are random, or for MiniGrid a planner's.
     The values are not stored in the dataset.
     """
     path, task = Path(out), typed_task(env)
@@ -51,7 +55,10 @@ def collect(
         raise InputError(f"{path} already exists. Choose another --out, or delete it first.")
     check_range("steps", steps, 1, 100_000_000)
     check_range("seed", seed, 0, 2**32 - 1)
-    check_size(f"A recording of {steps:,} steps", steps * 24 * task.observation_size)
+    check_size(
+        f"A recording of {steps:,} steps",
+        steps * (3 if task.action_choices else 24) * task.observation_size,
+    )
     world = build_world(task, engine, fix=parse_values(values, "--set"))
     actor = None if policy is None else load_policy(policy).for_task(task)
     with staged(path) as draft:  # entered first, so that a bad folder costs no recording
@@ -63,11 +70,13 @@ def collect(
 
 
 def record(
-    simulator: Any, task: Task, steps: int, policy: MlpPolicy | None, rng: np.random.Generator
+    simulator: Any, task: Task, steps: int, policy: Policy | None, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """D4RL's columns, from simulations that run side by side and are stored one after another."""
     size = simulator.size
     length = math.ceil(steps / size)
+    if policy is None and isinstance(simulator, GridSimulator):
+        policy = Planner(simulator)
     observations, ages = simulator.reset(rng), np.zeros(size, int)
     columns: dict[str, np.ndarray] = {}
     with progress_bar("Recording", size * length, " steps") as bar:
@@ -76,7 +85,7 @@ def record(
                 actions = rng.uniform(-1, 1, (size, task.action_size)) * task.action_limit
             else:
                 actions = policy(observations, rng)
-            actions, infos = actions.astype(np.float32), {}
+            actions, infos = actions.astype(int if task.action_choices else np.float32), {}
             if isinstance(task, MujocoTask):
                 qpos, qvel = np.hsplit(simulator.states, [task.nq])
                 infos = {"infos/qpos": qpos, "infos/qvel": qvel}
@@ -110,10 +119,11 @@ def write_columns(path: Path, kind: str, columns: dict[str, np.ndarray], task: T
         name = re.sub(r"[^\w-]", "_", path.name)
         dataset_id = name if re.search(r"-v\d+$", name) else f"{name}-v0"
         storage = kind.partition("-")[2] or "hdf5"
-        write_minari(path, columns, task.id, task.action_limit, storage, dataset_id)
+        write_minari(path, columns, task, storage, dataset_id)
         return
     for key in ("observations", "next_observations", "rewards"):
-        columns[key] = columns[key].astype(np.float32)  # as in D4RL
+        if columns[key].dtype != np.uint8:
+            columns[key] = columns[key].astype(np.float32)  # as in D4RL
     if kind == "d4rl":
         write_d4rl(path, columns, task.id)
     else:

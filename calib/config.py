@@ -11,6 +11,7 @@ from calib.options import (
     Device,
     check_choices,
     check_range,
+    parse_allowed,
     parse_bounds,
     parse_names,
     parse_values,
@@ -58,6 +59,7 @@ class FitConfig:
     init: dict[str, float] = field(default_factory=dict)
     fix: dict[str, float] = field(default_factory=dict)
     bounds: dict[str, list[float]] = field(default_factory=dict)
+    allowed: dict[str, list[float]] = field(default_factory=dict)
     engine: Engine = "auto"
     seed: int = 0
     threads: int = 0
@@ -72,7 +74,7 @@ class FitConfig:
     def __post_init__(self) -> None:
         self.params = None if self.params is None else parse_names(self.params)
         self.init, self.fix = parse_values(self.init, "--init"), parse_values(self.fix, "--fix")
-        self.bounds = parse_bounds(self.bounds)
+        self.bounds, self.allowed = parse_bounds(self.bounds), parse_allowed(self.allowed)
         self.engine = str(self.engine)  # type: ignore[assignment]  # YAML reads 2.0 as a number
         self.policy = self.policy and str(Path(self.policy).expanduser().resolve())
         check_choices(self)

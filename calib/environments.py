@@ -24,7 +24,11 @@ def make_env(run: Run | Calibration, randomise: bool = False, **kwargs: Any) -> 
     calibration = load(run)
     world = calibration.world()
     env = world.environment(_distribution(calibration, randomise), **kwargs)
-    return TransformedActions(env, world.task, world.transformer) if world.transformer else env
+    if not world.transformer:
+        return env
+    return TransformedActions(
+        env, world.task, world.transformer, calibration.world(randomise).doubt
+    )
 
 
 def _distribution(calibration: Calibration, randomise: bool) -> ClippedGaussian | None:

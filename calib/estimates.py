@@ -38,5 +38,6 @@ class Fit:
     covariance: np.ndarray  # in the order of `parameters`
     assessment: Assessment
     details: dict[str, Any]  # the backend's own, as plain JSON values
+    weights: dict[str, list[list[float]]] = field(default_factory=dict)  # of allowed values
     transformer: ActionTransformer | None = None
     figures: list[Figure] = field(default_factory=list)

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from calib.calibration import Calibration
 from calib.errors import InputError
 from calib.options import check_range, parse_values
-from calib.policies.stored import MlpPolicy, load_policy
+from calib.policies.stored import load_policy
 from calib.progress import progress_bar
 from calib.runs import Run, load
 from calib.simulators.catalogue import build_world, typed_task
@@ -50,14 +52,16 @@ def evaluate(
     check_range("seed", seed, 0, 2**32 - 1)
     check_range("threads", threads, 0, 1024)
     world = _world(env, run, parse_values(values, "--set"), engine, threads)
-    actor = policy if callable(policy) else load_policy(policy)
-    if isinstance(actor, MlpPolicy):
+    rng, most = np.random.default_rng(seed), world.most_simulations
+    actor: Any = policy if callable(policy) else load_policy(policy)
+    if hasattr(actor, "for_task"):
         actor = actor.for_task(world.task)
+        if world.task.action_choices:  # with part of a level in view, its likeliest actions loop
+            actor = partial(actor, rng=rng)
     if video:
         if not isinstance(world, MujocoWorld):
             raise InputError(f"--video draws MuJoCo models only, and not {world.task.id}.")
         check_video(Path(video))
-    rng, most = np.random.default_rng(seed), world.most_simulations
     states: list[np.ndarray] = []
     batches = [
         _play(world, actor, min(most, episodes - done), rng, states if video else None)
@@ -112,10 +116,10 @@ def _play(
             if states is not None and playing[0]:
                 states.append(simulator.states[0])
             actions = np.asarray(actor(observations))
-            if actions.shape != (episodes, task.action_size) or not np.isfinite(actions).all():
+            if actions.shape != (episodes, *task.action_shape) or not np.isfinite(actions).all():
                 raise InputError(
                     f"For {episodes} observations of {task.id}, a policy must give finite actions "
-                    f"of shape {(episodes, task.action_size)}. This one gave {actions.shape}."
+                    f"of shape {(episodes, *task.action_shape)}. This one gave {actions.shape}."
                 )
             observations, rewards, terminated, truncated = simulator.step(actions)
             returns += np.where(playing, rewards, 0)

@@ -104,5 +104,6 @@ def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
         details=result.details,
         model_xml=world.export(values),
         simulator=world.kind,
+        weights=result.weights,
         transformer=result.transformer,
     )

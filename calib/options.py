@@ -55,12 +55,27 @@ def parse_values(values: Any, flag: str) -> dict[str, float]:
 
 def parse_bounds(bounds: Any) -> dict[str, list[float]]:
     """`a=1:2` or a mapping to pairs, as a dict of pairs."""
+    parsed = _number_lists(bounds, "--bounds")
+    for name, ends in parsed.items():
+        if len(ends) != 2 or ends[0] >= ends[1]:
+            raise InputError(f"--bounds gives {name} the range {ends}. Write {name}=LOW:HIGH.")
+    return parsed
+
+
+def parse_allowed(allowed: Any) -> dict[str, list[float]]:
+    """`a=1:2:3` or a mapping to lists, as a dict of sorted lists."""
+    parsed = {name: sorted(set(row)) for name, row in _number_lists(allowed, "--allowed").items()}
+    for name, values in parsed.items():
+        if len(values) < 2:
+            raise InputError(f"--allowed needs two or more values, as in {name}=0.1:0.2:0.3.")
+    return parsed
+
+
+def _number_lists(lists: Any, flag: str) -> dict[str, list[float]]:
     parsed = {}
-    for name, pair in _pairs(bounds, "--bounds").items():
-        ends = pair if isinstance(pair, list | tuple) else str(pair).split(":")
-        parsed[name] = [_number(end, name, "--bounds") for end in ends]
-        if len(ends) != 2 or parsed[name][0] >= parsed[name][1]:
-            raise InputError(f"--bounds gives {name} the range {pair}. Write {name}=LOW:HIGH.")
+    for name, row in _pairs(lists, flag).items():
+        items = row if isinstance(row, list | tuple) else str(row).split(":")
+        parsed[name] = [_number(item, name, flag) for item in items]
     return parsed
 
 

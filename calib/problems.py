@@ -7,11 +7,13 @@ import numpy as np
 from calib.config import FitConfig
 from calib.datasets.audit import audit_plain
 from calib.datasets.episodes import Episodes
+from calib.datasets.grids import audit_grid, grid_task_of
 from calib.datasets.problem import Problem
 from calib.datasets.windows import split
 from calib.errors import InputError
 from calib.replay.detection import identify, matching_tasks
 from calib.simulators.catalogue import build_world, is_registered, open_task, typed_task
+from calib.simulators.grid.tasks import GridTask
 from calib.simulators.interface import Task
 from calib.simulators.tasks import MujocoTask, is_known
 
@@ -22,7 +24,11 @@ def other_task(episodes: Episodes, config: FitConfig) -> Task | None:
     """The data's task, unless it is one of the MuJoCo bodies, which a trial replay tells apart."""
     if config.env:
         task = typed_task(config.env)
+        if episodes.has_images and not isinstance(task, GridTask):
+            raise InputError(f"{episodes.origin.name} holds images, which {task.id} does not give.")
         return None if isinstance(task, MujocoTask) else task
+    if episodes.has_images:
+        return grid_task_of(episodes)
     stored = episodes.origin.env_id
     if not stored or is_known(stored) or not is_registered(stored):
         return None
@@ -36,6 +42,21 @@ def other_task(episodes: Episodes, config: FitConfig) -> Task | None:
 
 def choose_backend(episodes: Episodes, task: Task | None, config: FitConfig) -> str:
     backend = config.backend
+    if isinstance(task, GridTask):
+        if backend not in ("auto", "oted"):
+            cause = (
+                "starts from logged states, and a MiniGrid view shows only part of a random level"
+                if backend == "replay"
+                else "corrects continuous actions, and MiniGrid has discrete actions"
+            )
+            raise InputError(
+                f"--backend {backend} {cause}. Use --backend oted, which fits the level generator."
+            )
+        return "oted"
+    if config.allowed:
+        if backend not in ("auto", "oted"):
+            raise InputError("--allowed needs --backend oted, which gives a weight to each value.")
+        backend = "oted"
     if backend in GROUNDINGS and episodes.has_discrete_actions:
         raise InputError(
             f"{episodes.origin.name} has discrete actions. --backend {backend} adds a correction "
@@ -54,6 +75,9 @@ def choose_backend(episodes: Episodes, task: Task | None, config: FitConfig) -> 
 
 
 def default_names(task: Task) -> list[str]:
+    if isinstance(task, GridTask):
+        return [parameter.name for parameter in task.parameters]
+
     from calib.simulators.black_box import declared_parameters
 
     return [parameter.name for parameter in declared_parameters(task.id)]
@@ -67,7 +91,7 @@ def pose(episodes: Episodes, task: Task | None, config: FitConfig, free: bool = 
             episodes, config if free else replace(config, init={}, fix={}, bounds={})
         )
         if free:
-            return problem
+            return replace(problem, world=problem.world.restricted(config.allowed))
         task, engine = problem.world.task, problem.world.engine
         return replace(problem, world=build_world(task, engine, threads=config.threads, **options))
     names = config.names(default_names(task)) if free else []
@@ -75,4 +99,7 @@ def pose(episodes: Episodes, task: Task | None, config: FitConfig, free: bool = 
     world = build_world(task, engine, params=names, **options)
     if free:
         world.require_free()
-    return Problem(world, *split(audit_plain(episodes, task), np.random.default_rng(config.seed)))
+    data = audit_grid(episodes, task) if isinstance(task, GridTask) else audit_plain(episodes, task)
+    return Problem(
+        world.restricted(config.allowed), *split(data, np.random.default_rng(config.seed))
+    )

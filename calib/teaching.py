@@ -10,7 +10,7 @@ from calib.agents.config import LearnConfig
 from calib.calibration import Calibration
 from calib.errors import InputError
 from calib.options import from_options
-from calib.policies.stored import MlpPolicy
+from calib.policies.stored import StoredPolicy
 from calib.runs import Run, load
 from calib.simulators.catalogue import build_world, typed_task
 from calib.simulators.vector import BatchedEnv
@@ -18,7 +18,7 @@ from calib.simulators.vector import BatchedEnv
 
 def learn(
     run: Run | Calibration | None = None, out: Run | None = None, **options: Any
-) -> MlpPolicy:
+) -> StoredPolicy:
     """Train an agent in the calibrated simulator. With `out`, save it, or continue from there.
 
     The options are LearnConfig's fields, which are also the flags of `calib learn`.

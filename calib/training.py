@@ -11,7 +11,7 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from calib.config import FitConfig
 from calib.datasets.episodes import concatenate
 from calib.datasets.sources import load_dataset
-from calib.designers.behaviour import make_rollouts
+from calib.designers.behaviour import make_rollouts, real_transitions
 from calib.designers.rollouts import Rollouts
 from calib.designers.search import Oted
 from calib.errors import InputError
@@ -20,12 +20,13 @@ from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.discriminator import Discriminator
 from calib.options import check_range
 from calib.policies.behaviour import given_policy
+from calib.policies.categorical import CategoricalCloning
 from calib.policies.cloning import BehaviourCloning
 from calib.policies.valuedice import ValueDice
 from calib.problems import other_task, pose
 
 # Importing them is what lets --model name them without their package.
-MODULES = (BehaviourCloning, ValueDice, Discriminator, Oted)
+MODULES = (BehaviourCloning, CategoricalCloning, ValueDice, Discriminator, Oted)
 
 
 class OfflineData(LightningDataModule):
@@ -67,12 +68,13 @@ class OfflineData(LightningDataModule):
         problem = pose(episodes, other, config, free=other is None or bool(policy))
         task, columns = problem.world.task, problem.world.task.observed_state_size
         self.transitions = Transitions.of(problem.training.episodes, columns)
-        self.action_limit = task.action_limit
+        self.action_limit, self.action_choices = task.action_limit, task.action_choices
 
         actor = given_policy(problem, policy)
         self.rollouts: Rollouts | None = None
         if actor:
             self.rollouts = make_rollouts(problem, actor, starts == "reset")
+            self.transitions = real_transitions(problem)
 
         others = None  # they must be of the same task
         if simulated:
@@ -115,7 +117,8 @@ class TrainerCli(LightningCLI):
         return {"fit": LightningCLI.subcommands()["fit"] | {"weights_only"}}
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        links = {"transitions": "data", "action_limit": "action_limit", "rollouts": "rollouts"}
+        links = {name: name for name in ("action_limit", "action_choices", "rollouts")}
+        links["transitions"] = "data"
         for source, target in links.items():
             parser.link_arguments(
                 f"data.{source}", f"model.init_args.{target}", apply_on="instantiate"

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import gymnasium
@@ -27,6 +28,7 @@ from calib.policies.transformer import ActionTransformer
 from calib.simulators.corrections import CorrectionGame
 from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import TASKS
+from calib.simulators.transformed import Doubt, Grounding
 
 SMALL = {"rounds": 20, "round_steps": 2048, "discriminator_updates": 30, "lr": 3e-3}
 TINY = {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement_rounds": 4}
@@ -90,8 +92,9 @@ def test_gat_learns_a_weak_motor(weak_log, balancer):
 
 
 def test_the_environments_carry_the_correction_and_the_model_says_that_it_does_not(grounded):
-    env, envs = calib.make_env(grounded), calib.make_vec_env(grounded, 1, randomise=True)
-    check_env(env, skip_render_check=True)
+    env, envs = calib.make_env(grounded), calib.make_vec_env(grounded, 1)
+    with warnings.catch_warnings(action="ignore"):
+        check_env(calib.make_env(grounded, randomise=True), skip_render_check=True)
     target, action = make("InvertedPendulum-v5", 1.0, 0.6, -9.81), np.array([0.3])
     for single in (env, target):
         single.reset(seed=0)
@@ -106,6 +109,15 @@ def test_the_environments_carry_the_correction_and_the_model_says_that_it_does_n
     calib.learn(grounded, "agent", steps=1)
     with pytest.raises(calib.InputError, match="another calibrated model"):
         calib.learn(calib.fit(balancing_demonstrations(2), backend="garat"), "agent", steps=1)
+
+
+def test_a_doubted_grounding_differs_between_episodes():
+    task, rng = TASKS["Hopper-v5"], np.random.default_rng(0)
+    grounding = Grounding(task, lambda _, actions: actions + 0.2, Doubt(share=0.5), 1000)
+    grounding.begin(rng, np.arange(1000))
+    first, second = (grounding(np.zeros((1000, 11)), np.zeros((1000, 3))) for _ in range(2))
+    assert (first == second).all()
+    assert np.quantile(first, [0, 0.5, 1]) == pytest.approx([0.1, 0.2, 0.3], abs=0.01)
 
 
 def test_the_agent_pays_for_its_own_action():

@@ -9,9 +9,10 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 from torch import Tensor, nn
 
 from calib.agents.adapter import Sb3Env
+from calib.agents.grid import export_actor
 from calib.agents.presets import Preset
 from calib.learning.networks import numpy_layers, to_numpy
-from calib.policies.stored import MlpPolicy
+from calib.policies.stored import MlpPolicy, StoredPolicy
 from calib.simulators.vector import BatchedEnv
 
 _LAST_RATE = 0.05  # as a share of the first
@@ -22,7 +23,10 @@ class Agent:
         self.env, self.preset, self.off_policy = env, preset, preset.algorithm is SAC
         self.adversary: Agent | None = None
         self.normaliser: Any = VecNormalize(
-            VecMonitor(Sb3Env(env)), gamma=preset.discount, norm_reward=not self.off_policy
+            VecMonitor(Sb3Env(env)),
+            gamma=preset.discount,
+            norm_obs=not env.task.action_choices,
+            norm_reward=not self.off_policy,
         )
         self.model: Any = preset.algorithm(
             "MlpPolicy",
@@ -59,6 +63,9 @@ class Agent:
     def actor_weights(self) -> list[Tensor]:
         if self.off_policy:
             return list(self.model.actor.parameters())
+        if self.env.task.action_choices:
+            policy = self.model.policy
+            return [*policy.features_extractor.parameters(), *policy.action_net.parameters()]
         return [*self.actor.parameters(), self.model.policy.log_std]
 
     def train_round(self, progress: float, frozen: bool = False) -> None:
@@ -67,7 +74,10 @@ class Agent:
         self.model.lr_schedule = lambda _: rate
         self.model.learn(self.preset.round_steps, reset_num_timesteps=False, log_interval=None)
 
-    def export(self) -> MlpPolicy:
+    def export(self) -> StoredPolicy:
+        return export_actor(self.model.policy) if self.env.task.action_choices else self.gaussian()
+
+    def gaussian(self) -> MlpPolicy:
         *hidden, mean = numpy_layers(self.actor)
         if self.off_policy:
             (log_std,) = numpy_layers(self.model.actor.log_std)

@@ -10,13 +10,19 @@ import torch
 
 from calib.agents.agent import Agent
 
-_STATISTICS = [(name, part) for name in ("obs_rms", "ret_rms") for part in ("mean", "var", "count")]
 _COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+
+
+def _statistics(agent: Agent) -> list[tuple[str, str]]:
+    names = ("obs_rms", "ret_rms") if agent.normaliser.norm_obs else ("ret_rms",)
+    return [(name, part) for name in names for part in ("mean", "var", "count")]
 
 
 def state_of(agent: Agent) -> dict[str, Any]:
     model = agent.model
-    statistics = (getattr(getattr(agent.normaliser, name), part) for name, part in _STATISTICS)
+    statistics = (
+        getattr(getattr(agent.normaliser, name), part) for name, part in _statistics(agent)
+    )
     state = {
         "steps": agent.steps,
         "networks": model.get_parameters(),
@@ -39,7 +45,7 @@ def restore(agent: Agent, state: dict[str, Any]) -> None:
         restore(agent.adversary, state["adversary"])
     model.num_timesteps = state["steps"]
     model.set_parameters(state["networks"])
-    for (name, part), values in zip(_STATISTICS, state["statistics"], strict=True):
+    for (name, part), values in zip(_statistics(agent), state["statistics"], strict=True):
         setattr(getattr(agent.normaliser, name), part, values.numpy())
     if agent.off_policy:
         buffer = model.replay_buffer

@@ -8,6 +8,7 @@ from sb3_contrib import TRPO
 from stable_baselines3 import PPO, SAC
 from torch import nn
 
+from calib.agents.grid import ViewExtractor
 from calib.simulators.interface import Task
 
 _CHEAP_EFFORT = 0.05  # reward for a step of actions of 1
@@ -32,6 +33,10 @@ class Preset:
 
     def for_task(self, task: Task) -> "Preset":
         """Where effort is almost free, exploration starts wide, or Hopper may just stand still."""
+        if task.action_choices:
+            settings = self.settings | ({"ent_coef": 0.01} if self.algorithm is PPO else {})
+            network = {"features_extractor_class": ViewExtractor, "net_arch": []}
+            return replace(self, discount=0.95, settings=settings, network=network)
         free = task.control_cost(np.ones(task.action_size)) < _CHEAP_EFFORT
         return self.with_noise(0.0) if free and self.algorithm is PPO else self
 

@@ -45,4 +45,6 @@ def spar(agent: Agent, progress: float) -> None:
         adversary.env.simulator.policy = agent.export()
         adversary.train_round(progress)
     push, rng = adversary.export(), agent.env.np_random
-    pushed.transform = lambda seen, actions: actions + push(np.hstack([seen, actions]), rng)
+    pushed.grounding.transform = lambda seen, actions: (
+        actions + push(np.hstack([seen, actions]), rng)
+    )

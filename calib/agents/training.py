@@ -12,19 +12,27 @@ from calib.agents.folder import AgentFolder, Progress
 from calib.agents.presets import PRESETS
 from calib.agents.robustness import add_action_noise, make_adversary, spar
 from calib.agents.warm_start import restrained, warm_start
+from calib.errors import InputError
 from calib.files import CHECKPOINT_SECONDS
 from calib.learning.devices import own_random_state, torch_settings
-from calib.policies.stored import MlpPolicy, load_policy
+from calib.policies.stored import StoredPolicy, load_policy
 from calib.progress import progress_bar
 from calib.simulators.vector import BatchedEnv
 
 
 def train(
     make_env: Callable[[int], BatchedEnv], config: LearnConfig, folder: AgentFolder | None = None
-) -> tuple[MlpPolicy, list[Progress]]:
+) -> tuple[StoredPolicy, list[Progress]]:
     """The last policy, and a row for each round. With a folder, it continues from there."""
     preset, total = PRESETS[config.algo], config.total_steps
     env = make_env(preset.simulations)
+    if env.task.action_choices and (
+        config.algo == "sac" or config.action_noise or config.adversary
+    ):
+        raise InputError(
+            f"{env.task.id} has discrete actions, and SAC, --action_noise and --adversary need "
+            "continuous ones. Use plain PPO or TRPO."
+        )
     preset = preset.for_task(env.task)
     if config.action_noise:
         add_action_noise(env, config.action_noise)

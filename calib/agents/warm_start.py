@@ -7,7 +7,9 @@ import numpy as np
 import torch
 
 from calib.agents.agent import Agent
-from calib.policies.stored import MlpPolicy
+from calib.agents.grid import load_actor
+from calib.policies.categorical import CategoricalPolicy
+from calib.policies.stored import StoredPolicy
 from calib.progress import progress_bar
 
 _ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH = 8, 4096, 600, 256
@@ -17,9 +19,12 @@ _CRITIC_ROUNDS, _RESTRAINED_ROUNDS = 8, 60
 _ENTROPY_WEIGHT = 0.05  # SAC's usual start of 1 would drive the actions back to noise
 
 
-def warm_start(agent: Agent, teacher: MlpPolicy, rng: np.random.Generator) -> None:
-    _imitate(agent, teacher, rng)
-    agent.normaliser.obs_rms.count *= 1000  # so that the scaling stays put
+def warm_start(agent: Agent, teacher: StoredPolicy, rng: np.random.Generator) -> None:
+    if isinstance(teacher, CategoricalPolicy):
+        load_actor(agent.model.policy, teacher)
+    else:
+        _imitate(agent, teacher, rng)
+        agent.normaliser.obs_rms.count *= 1000  # so that the scaling stays put
     if agent.off_policy:
         agent.model.learning_starts = 0  # until then, actions would be random
         agent.model.log_ent_coef.data.fill_(np.log(_ENTROPY_WEIGHT))
@@ -42,7 +47,7 @@ def restrained(agent: Agent) -> Iterator[None]:
         weight.data.lerp_(before, 1 - share)
 
 
-def _imitate(agent: Agent, teacher: MlpPolicy, rng: np.random.Generator) -> None:
+def _imitate(agent: Agent, teacher: StoredPolicy, rng: np.random.Generator) -> None:
     """DAgger (Ross et al., 2011): the teacher labels the states that its pupil reaches.
 
     The teacher keeps driving half of the simulations, to show where the pupil should get to.

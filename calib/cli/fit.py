@@ -8,10 +8,11 @@ from calib.options import from_options
 
 # These also take text such as `a=1,b=2`, which FitConfig parses.
 _TEXT_OR_YAML = {
-    "params": "The parameters to fit, as in friction,gain,mass:torso.",
+    "params": "The parameters to fit, as in friction,gain,mass:torso; auto lets the fit choose.",
     "init": "Starting values, as in friction=1.2,gain=0.6. The default is the model's own.",
     "fix": "Values to hold, as in gravity=-4.",
     "bounds": "Search ranges, as in friction=0.1:3.",
+    "allowed": "The only values that a parameter may take, as in obstacles=0.1:0.2:0.3.",
     "engine": "The MuJoCo release to behave as: auto, 2.0, 3.2 or current.",
 }
 

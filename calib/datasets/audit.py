@@ -45,7 +45,7 @@ def audit_rows(episodes: Episodes) -> tuple[np.ndarray, list[Finding]]:
     """The checks that need no task: which rows are finite, and findings."""
     finite = np.ones(len(episodes), bool)
     for name in ("observations", "actions", "next_observations"):
-        values = getattr(episodes, name)
+        values = getattr(episodes, name).reshape(len(episodes), -1)
         # A comparison with NaN is false.
         finite &= (values.max(axis=1) < _HUGE) & (values.min(axis=1) > -_HUGE)
     findings = [
@@ -76,7 +76,7 @@ def audit_plain(episodes: Episodes, task: Task) -> Audit:
 
 
 def _clip_actions(episodes: Episodes, task: Task, findings: list[Finding]) -> Episodes:
-    limit = task.action_limit
+    limit = task.action_choices or task.action_limit
     if beyond := int((np.abs(episodes.actions) > limit).any(axis=1).sum()):
         message = f"rows have an action beyond +-{limit:g}; clipped"
         findings.append(Finding("unclipped_actions", beyond, message))

@@ -48,7 +48,11 @@ def from_columns(source: Mapping[str, Any], origin: Origin, max_rows: int | None
     def read(column: Any) -> np.ndarray:
         parts = [column[block] for block in blocks]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return values.reshape(len(values), -1)
+        return (
+            _as_pixels(values, origin.name)
+            if _is_image(values)
+            else values.reshape(len(values), -1)
+        )
 
     terminals, ends = _flags(columns, stored_rows)
     ends[[block.stop - 1 for block in blocks]] = True
@@ -116,6 +120,8 @@ def _checked(column: Any, key: str, is_vector: bool, name: str) -> Any:
     if not hasattr(column, "dtype") or column.dtype.kind not in "biuf" or not column.shape:
         raise InputError(f"In {name}, {key!r} is not an array of numbers. Store it as one.")
     width = math.prod(column.shape[1:])
+    if _is_image(column) and key.endswith(("observations", "states")):
+        return column
     if len(column.shape) > 2 or width == 0 or (is_vector and width > 1):
         expected = "(rows,)" if is_vector else "(rows, columns)"
         raise InputError(f"In {name}, {key!r} has shape {column.shape}. Store it as {expected}.")
@@ -150,6 +156,7 @@ def _flags(columns: Mapping[str, Any], rows: int) -> tuple[np.ndarray, np.ndarra
 def _jumps(observations: np.ndarray, successors: np.ndarray) -> np.ndarray:
     """Rows whose stored successor is not the next row."""
     jumps = np.zeros(len(observations), bool)
+    observations, successors = (o.reshape(len(o), -1) for o in (observations, successors))
     unequal = np.flatnonzero((successors[:-1] != observations[1:]).any(axis=1))
     with np.errstate(invalid="ignore"):
         difference = np.abs(successors[unequal] - observations[unequal + 1])
@@ -158,5 +165,19 @@ def _jumps(observations: np.ndarray, successors: np.ndarray) -> np.ndarray:
     return jumps
 
 
+def _is_image(column: Any) -> bool:
+    return len(column.shape) in (3, 4) and column.shape[1] == column.shape[2] > 1
+
+
+def _as_pixels(values: np.ndarray, name: str) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        pixels = values.astype(np.uint8, copy=False)
+    if not np.array_equal(pixels, values):
+        raise InputError(f"The images in {name} must hold whole numbers from 0 to 255.")
+    return pixels
+
+
 def _as_float(values: np.ndarray) -> np.ndarray:
+    if _is_image(values):
+        return values
     return values.astype(np.result_type(values.dtype, np.float32), copy=False)

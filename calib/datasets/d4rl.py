@@ -19,6 +19,7 @@ def read_d4rl(file: h5py.File, max_rows: int | None) -> Episodes:
         format="D4RL HDF5",
         env_id=env_id if isinstance(env_id, str) else None,
         policy_file=file.filename if POLICY_GROUP in file else None,
+        stale_starts="infos/orientation" in file,  # D4RL's four rooms
     )
     return from_columns(file, origin, max_rows)
 

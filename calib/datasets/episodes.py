@@ -21,13 +21,14 @@ class Origin:
     env_options: Mapping[str, Any] = field(default_factory=dict)
     mujoco_release: str | None = None
     policy_file: str | None = None  # a file that holds the behaviour policy
+    stale_starts: bool = False  # an episode's first observation is the one before it
 
 
 @dataclass(frozen=True)
 class Episodes:
     """Transitions in order, one a row, with episodes back to back."""
 
-    observations: np.ndarray  # (rows, observation size)
+    observations: np.ndarray  # (rows, observation size), or (rows, *image shape) uint8
     actions: np.ndarray  # (rows, action size)
     next_observations: np.ndarray
     terminals: np.ndarray  # (rows,) bool: the task ended here, as opposed to a time limit
@@ -45,6 +46,15 @@ class Episodes:
         return np.cumsum(self.ends) - self.ends
 
     @property
+    def firsts(self) -> np.ndarray:
+        """(rows,) bool: an episode begins here."""
+        return np.append(True, self.ends[:-1])
+
+    @property
+    def has_images(self) -> bool:
+        return self.observations.ndim > 2
+
+    @property
     def lengths(self) -> np.ndarray:
         return np.bincount(self.episode_ids)
 
@@ -55,7 +65,7 @@ class Episodes:
 
     @property
     def widths(self) -> str:
-        observed, acted = self.observations.shape[1], self.actions.shape[1]
+        observed, acted = "x".join(map(str, self.observations.shape[1:])), self.actions.shape[1]
         return f"{observed} observation and {acted} action columns"
 
     def keep(self, rows: np.ndarray) -> "Episodes":

@@ -4,11 +4,13 @@ The `minari` library is used for writing only. Its loader can import whatever a 
 metadata name, and it refuses the older layouts.
 """
 
+import io
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +21,12 @@ from calib.datasets.columns import check_size, from_columns
 from calib.datasets.episodes import Episodes, Origin
 from calib.errors import InputError
 from calib.progress import progress_bar
+from calib.simulators.interface import Task
 
 MAIN_FILE = "main_data.hdf5"
 METADATA_FILE = "metadata.json"
 _STEP_KEYS = ("actions", "rewards", "terminations", "truncations")
+_IMAGE = "image"  # the part of a Dict observation that is read; MiniGrid's mission text is not
 _INFO_KEYS = ("infos/qpos", "infos/qvel")
 _ROWS_PER_EPISODE_OPENED = 100  # opening an episode costs about as much as reading this many
 
@@ -48,7 +52,7 @@ def read_minari(folder: Path, max_rows: int | None) -> Episodes:
     storage = "parquet" if metadata.get("data_format") == "parquet" else "arrow"
     numbers = sorted(int(child.name) for child in folder.iterdir() if child.name.isdigit())
     origin = _origin(folder.resolve().parent.name, storage.capitalize(), metadata)
-    read = partial(_table_episode, folder, storage)
+    read = partial(_table_episode, folder, storage, _observation_shape(metadata))
     return _read_episodes(read, numbers, origin, metadata, max_rows)
 
 
@@ -133,14 +137,18 @@ def _hdf5_episode(file: h5py.File, number: int) -> Episode:
     for key in ("observations", *_STEP_KEYS, *_INFO_KEYS):
         column = group.get(key)
         if isinstance(column, h5py.Group):
-            raise _nested_space(key)
+            if key != "observations" or _IMAGE not in column:
+                raise _nested_space(key)
+            column = column[_IMAGE]
         if column is not None:
             check_size(file.filename, column.nbytes)
             episode[key] = column[()]
+    if "observations" in episode and _is_jpeg(episode["observations"]):
+        episode["observations"] = _decode_frames(episode["observations"])
     return episode
 
 
-def _table_episode(folder: Path, storage: str, number: int) -> Episode:
+def _table_episode(folder: Path, storage: str, shape: Sequence[int], number: int) -> Episode:
     import pyarrow as pa  # slow to import, and only these formats need it
     import pyarrow.feather
     import pyarrow.parquet
@@ -150,10 +158,15 @@ def _table_episode(folder: Path, storage: str, number: int) -> Episode:
         table = pyarrow.parquet.ParquetFile(path).read(use_threads=False)
     else:
         table = pyarrow.feather.read_table(path, use_threads=False)
-    for key in ("observations", "actions"):
-        if key in table.column_names and pa.types.is_struct(table[key].type):
-            raise _nested_space(key)
     table, episode = table.flatten(), {}
+    table = table.rename_columns(
+        [n.replace(f"observations.{_IMAGE}", "observations") for n in table.column_names]
+    )
+    for key in ("observations", "actions"):
+        if key not in table.column_names and any(
+            n.startswith(f"{key}.") for n in table.column_names
+        ):
+            raise _nested_space(key)
     for key in ("observations", *_STEP_KEYS, *_INFO_KEYS):
         name = key.replace("/", ".")
         if name in table.column_names:
@@ -162,21 +175,48 @@ def _table_episode(folder: Path, storage: str, number: int) -> Episode:
                 column = column.flatten()
             values = column.to_numpy(zero_copy_only=False).reshape(len(table), -1)
             episode[key] = values[:-1] if key in _STEP_KEYS else values  # the last row is padding
+    if "observations" in episode:
+        frames = episode["observations"]
+        encoded = frames.dtype == object
+        episode["observations"] = (
+            _decode_frames(frames[:, 0]) if encoded else frames.reshape(len(frames), *shape)
+        )
     return episode
+
+
+def _observation_shape(metadata: Mapping[str, Any]) -> Sequence[int]:
+    """Arrow stores every array flat."""
+    space = json.loads(metadata.get("observation_space") or "{}")
+    if isinstance(space.get("subspaces"), dict):
+        space = space["subspaces"].get(_IMAGE, {})
+    return space.get("shape") or [-1]
+
+
+def _is_jpeg(frames: np.ndarray) -> bool:
+    """By the signature, since releases differ on when they encode and on whether they say so."""
+    flat = frames.dtype == object or (frames.dtype == np.uint8 and frames.ndim == 2)
+    return flat and len(frames) > 0 and bytes(frames[0][:2]) == b"\xff\xd8"
+
+
+def _decode_frames(frames: np.ndarray) -> np.ndarray:
+    from PIL import Image
+
+    images = [Image.open(io.BytesIO(bytes(frame)), formats=["JPEG"]) for frame in frames]
+    check_size("An episode's frames", sum(3 * image.width * image.height for image in images))
+    return np.array(images)
 
 
 def _nested_space(key: str) -> InputError:
     return InputError(
-        f"The dataset's {key} are a Dict or Tuple space. Only flat vectors, as in Gymnasium's "
-        "MuJoCo tasks, can be read."
+        f"The dataset's {key} are a Dict or Tuple space. Only flat vectors, images and "
+        "MiniGrid's Dict can be read."
     )
 
 
 def write_minari(
     folder: Path,
     columns: Mapping[str, np.ndarray],
-    env_id: str,
-    action_limit: float,
+    task: Task,
     storage: str,
     dataset_id: str,
 ) -> None:
@@ -186,20 +226,24 @@ def write_minari(
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
+    from calib.simulators.vector import spaces_of
+
+    if task.action_choices:
+        import_module("calib.simulators.grid.environments")  # registers them
+
     folder.mkdir()
     observations, actions = columns["observations"], columns["actions"]
     dataset = MinariStorage.new(
         folder / "data",
-        gymnasium.spaces.Box(-np.inf, np.inf, observations.shape[1:], np.float64),
-        gymnasium.spaces.Box(-action_limit, action_limit, actions.shape[1:], np.float32),
-        gymnasium.spec(env_id),
+        *spaces_of(task),
+        gymnasium.spec(task.id),
         storage,
     )
     stops = np.flatnonzero(columns["terminals"] | columns["timeouts"]) + 1
     dataset.update_episodes(
         EpisodeBuffer(
-            observations=np.vstack(
-                [observations[start:stop], columns["next_observations"][stop - 1]]
+            observations=np.concatenate(
+                [observations[start:stop], columns["next_observations"][stop - 1 : stop]]
             ),
             actions=actions[start:stop],
             rewards=columns["rewards"][start:stop],

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from calib.datasets.problem import Problem
+from calib.designers.level_checks import assess_levels
 from calib.designers.rollouts import Rollouts
 from calib.learning.batches import Transitions
 from calib.policies.stand_in import StandIn
@@ -24,6 +25,8 @@ def assess_design(
         designs = torch.tensor(at)[None]
         return rollouts.run(lambda size: designs.expand(size, -1), _STEPS, _STEPS)[0]
 
+    if world.task.action_choices:
+        return assess_levels(problem, simulate(rollouts.start), simulate(design))
     real = Transitions.of(problem.training.episodes)
     before, after = (StandIn.learn(simulate(at), real) for at in (rollouts.start, design))
     nominal, calibrated = (model.error(held_out, held_out.actions) for model in (before, after))

@@ -8,24 +8,27 @@ import torch
 from calib.config import FitConfig
 from calib.datasets.problem import Problem
 from calib.designers.assessment import assess_design
-from calib.designers.behaviour import make_rollouts
+from calib.designers.behaviour import make_rollouts, real_transitions
+from calib.designers.level_checks import level_pictures
 from calib.designers.refinement import OVERLAP_ROWS, Refinement
 from calib.designers.search import Oted
 from calib.designers.selection import Candidate, choose
 from calib.designers.space import DesignSpace
 from calib.estimates import Estimate, Fit
+from calib.figures import Chart, Figure
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.devices import torch_settings
 from calib.learning.trainer import Stage, claim_checkpoints
 from calib.policies.behaviour import learn_policy
-from calib.policies.stored import MlpPolicy
+from calib.policies.stored import StoredPolicy
 from calib.simulators.world import World
 
 _NORMAL_95 = 1.96
+_DRAWS = 20_000
 
 
 def fit_oted(
-    problem: Problem, policy: MlpPolicy | None, config: FitConfig, folder: Path | None
+    problem: Problem, policy: StoredPolicy | None, config: FitConfig, folder: Path | None
 ) -> Fit:
     """With a folder, each stage continues from the checkpoint that it finds there."""
     world, settings = problem.world, config.oted
@@ -33,8 +36,8 @@ def fit_oted(
     behaviour = "given" if config.policy else "stored" if policy else settings.behaviour
 
     if folder:
-        weights = policy.to_arrays().values() if policy else ()
-        claim_checkpoints(folder, [*(column.numpy() for column in data), *weights])
+        arrays = policy.to_arrays().values() if policy else ()
+        claim_checkpoints(folder, [*(column.numpy() for column in data), *arrays])
 
     def stage(name: str, number: int) -> Stage:
         made = Stage(name, (config.seed, number), folder, config.device)
@@ -45,18 +48,20 @@ def fit_oted(
         lessons = settings.behaviour, settings.behaviour_updates, settings.batch_size
         policy = policy or learn_policy(data, world.task, stage("policy", 0), *lessons)
         rollouts = make_rollouts(problem, policy, settings.starts == "reset")
-        data = rollouts.comparable(data)
+        data = rollouts.comparable(real_transitions(problem))
 
-        candidates = []
+        candidates, paths = [], []
         for seed in range(settings.seeds):
             searching = stage(f"search-{seed + 1}", 2 + seed)
             search = Oted(data, rollouts, settings.search)
             batches = RandomBatches(data, settings.batch_size, settings.updates)
             searching.train(search, batches, settings.rounds)
             candidates.append(Candidate.of(search))
+            paths.append(search.path)
         chosen = choose(candidates, settings.selection)
         design, covariance = candidates[chosen].mean, candidates[chosen].covariance
         responds, rounds = np.ones(len(design), bool), 0
+        path = paths[chosen]
 
         if settings.refinement.rounds:
             refining = stage("refinement", 1)
@@ -67,6 +72,7 @@ def fit_oted(
             result, rounds = refinement.result(), len(refinement.comparisons)
             design, covariance = result.design.double().numpy(), result.covariance.double().numpy()
             responds = result.responds.numpy()
+            path = [*path, *(comparison.centre.tolist() for comparison in refinement.comparisons)]
         assessment = assess_design(problem, rollouts, design, config.seed)
 
     space = rollouts.space
@@ -87,12 +93,36 @@ def fit_oted(
         },
     }
     slopes = space.slopes(design) * responds
+    parameters = _estimates(world, space, design, covariance, responds)
+    rng = np.random.default_rng(config.seed)
+    draws = space.draw(rng.multivariate_normal(design, covariance, _DRAWS, "ignore"), rng)
+    weights = {}
+    for column, allowed in space.allowed.items():
+        shares, name = (draws[:, [column]] == allowed).mean(axis=0), world.names[column]
+        weights[name] = np.column_stack([allowed, shares]).tolist()
+        low, high = np.quantile(draws[:, column], [0.025, 0.975], method="nearest").tolist()
+        parameters[name] = Estimate(allowed[shares.argmax()], low, high, parameters[name].status)
+    figures = level_pictures(problem, draws, config.seed) if world.task.action_choices else []
     return Fit(
-        parameters=_estimates(world, space, design, covariance, responds),
+        parameters=parameters,
         covariance=covariance * np.outer(slopes, slopes),
         assessment=assessment,
         details=details,
+        weights=weights,
+        figures=[*figures, *_curves(space, path, settings.rounds)],
     )
+
+
+def _curves(space: DesignSpace, path: list[list[float]], searched: int) -> list[Figure]:
+    """Each parameter's value after each round."""
+    charts: list[Figure] = []
+    for name, values in zip(
+        space.names, space.values(np.reshape(path, (-1, len(space.names)))).T.tolist(), strict=False
+    ):
+        points = list(enumerate(values, 1))
+        lines = {"search": points[:searched], "refinement": points[searched - 1 :]}
+        charts.append(Chart(name, "round", lines))
+    return charts
 
 
 def _estimates(

@@ -1,29 +1,36 @@
 """The simulations in which OTED rolls out its behaviour policy."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from calib.datasets.audit import is_clipped
 from calib.datasets.problem import Problem
+from calib.designers.levels import Prologue, idle_in_prologue, with_prologues
 from calib.designers.rollouts import Rollouts
 from calib.designers.space import DesignSpace
-from calib.policies.stored import MlpPolicy
+from calib.learning.batches import Transitions
+from calib.policies.stored import StoredPolicy
 from calib.simulators.corrections import STEPS_FROM_A_STATE
+from calib.simulators.grid.tasks import GridTask
 from calib.simulators.tasks import MujocoTask
 
+_STEPS_IN_A_LEVEL = 5  # short episodes try more levels, and a clone soon loses its way
 
-def make_rollouts(problem: Problem, policy: MlpPolicy, from_resets: bool) -> Rollouts:
+
+def make_rollouts(problem: Problem, policy: StoredPolicy, from_resets: bool) -> Rollouts:
     world, task, data = problem.world, problem.world.task, problem.training
     policy, columns = policy.for_task(task), task.observed_state_size
-    space = DesignSpace(world.names, *world.bounds)
+    allowed = {column: p.allowed for column, p in enumerate(world.free) if p.allowed}
+    space = DesignSpace(world.names, *world.bounds, allowed)
     from_resets = from_resets or not isinstance(task, MujocoTask)
 
     def shows_state(observations: np.ndarray) -> np.ndarray:
         assert isinstance(task, MujocoTask)
         return np.asarray(~is_clipped(task.state(observations), task).any(axis=1))
 
-    return Rollouts(
+    rollouts = Rollouts(
         make_simulator=cache(partial(world.simulator, forces=policy.reads_past(columns))),
         space=space,
         start=space.design(np.array(world.start)),
@@ -34,3 +41,20 @@ def make_rollouts(problem: Problem, policy: MlpPolicy, from_resets: bool) -> Rol
         states=None if from_resets else data.states[data.settable],
         most_simulations=min(world.most_simulations, Rollouts.most_simulations),
     )
+    if not isinstance(task, GridTask):
+        return rollouts
+    return replace(
+        rollouts,
+        make_simulator=cache(lambda size: Prologue(world.simulator(size), task.shape)),
+        policy=idle_in_prologue(policy),
+        longest_episode=_STEPS_IN_A_LEVEL,
+        most_simulations=1024,
+        acts_at_reset=tuple(parameter.acts_at_reset for parameter in world.free),
+    )
+
+
+def real_transitions(problem: Problem) -> Transitions:
+    """The training data, in the form that rollouts have."""
+    if isinstance(problem.world.task, GridTask):
+        return with_prologues(problem.training)
+    return Transitions.of(problem.training.episodes, problem.world.task.observed_state_size)

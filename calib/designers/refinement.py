@@ -15,6 +15,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import RefinementConfig
 from calib.designers.dynamics import DynamicsModel
+from calib.designers.levels import LevelModel
 from calib.designers.matching import Comparison, Match, approach, compare, match
 from calib.designers.rollouts import Rollouts
 from calib.learning.batches import Batch, Transitions
@@ -46,7 +47,11 @@ class Refinement(LightningModule):
         self.register_buffer("origin", design.clone())
         self.register_buffer("centre", design.clone())
         self.register_buffer("widths", torch.full_like(design, _WIDTHS[1]))
-        self.model = DynamicsModel(data, len(design), settings.hidden)
+        self.model = (
+            LevelModel(data, rollouts.acts_at_reset)
+            if data.has_images
+            else DynamicsModel(data, len(design), settings.hidden)
+        )
         average = get_ema_multi_avg_fn(1 - 1 / max(settings.updates / 2, 1))
         self.smoothed = AveragedModel(self.model, multi_avg_fn=average)
         self.overlap = Discriminator(data, sees_successor=False, hidden=(64, 64), penalty=0.1)
@@ -112,7 +117,7 @@ class Refinement(LightningModule):
             self.buffer.clear()  # it would be most of the last checkpoint
 
     def _evidence(self, transitions: Transitions) -> Tensor:
-        model = cast(DynamicsModel, self.smoothed.module)
+        model = cast(DynamicsModel | LevelModel, self.smoothed.module)
         return model.evidence(transitions, self.centre - self.origin, self.widths)
 
     @torch.no_grad()

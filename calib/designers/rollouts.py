@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from calib.designers.space import DesignSpace
-from calib.learning.batches import Transitions
+from calib.learning.batches import Transitions, as_tensor
 from calib.simulators.corrections import Policy
 from calib.simulators.interface import SettableSimulator, Simulator
 
@@ -25,6 +25,7 @@ class Rollouts:
     shows_state: Callable[[np.ndarray], np.ndarray]  # which observations hide nothing
     states: np.ndarray | None = None  # episodes start from these, or else from resets
     most_simulations: int = 256
+    acts_at_reset: tuple[bool, ...] = ()  # for each parameter of a level generator
 
     def run(
         self, draw: Callable[[int], Tensor], steps: int, episode_length: int, hold: bool = True
@@ -44,21 +45,18 @@ class Rollouts:
             redrawn = ages == 0 if hold else everywhere
             if redrawn.any():
                 designs = np.where(redrawn[:, None], draw(size).cpu().numpy(), designs)
-                simulator.set_parameters(self.space.values(designs[redrawn]), redrawn)
+                simulator.set_parameters(self.space.draw(designs[redrawn], rng), redrawn)
             actions = self.policy(observations, rng)
             step = simulator.step(actions)
             before, after = observations[:, : self.columns], step.observations[:, : self.columns]
-            rows.append((before, actions, after, step.terminated, designs))
+            rows.append((before, actions.reshape(size, -1), after, step.terminated, designs))
             observations, ages = step.observations.copy(), ages + 1
             done = step.terminated | step.truncated | (ages == length)
             if self.states is not None:
                 done |= ~self.shows_state(observations)
             if done.any():
                 observations[done], ages[done] = self._begin(simulator, rng, done), 0
-        *columns, drawn = (
-            torch.from_numpy(np.concatenate(parts, dtype=np.float32))
-            for parts in zip(*rows, strict=True)
-        )
+        *columns, drawn = (as_tensor(np.concatenate(parts)) for parts in zip(*rows, strict=True))
         return Transitions(*columns), drawn
 
     def comparable(self, data: Transitions) -> Transitions:

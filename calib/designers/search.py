@@ -40,6 +40,7 @@ class Oted(LightningModule):
         self.discriminator = Discriminator(data, **asdict(settings.discriminator))
         self.designer = Designer(rollouts.start.tolist(), settings.designer)
         self.buffer = ReplayBuffer(settings.buffer_size)
+        self.path: list[list[float]] = []  # the designer's mean after each round
 
     @property
     def warming_up(self) -> bool:
@@ -74,7 +75,14 @@ class Oted(LightningModule):
         # Each loss reaches only its own network's weights, so their sum trains all three.
         return torch.stack(list(losses.values())).sum()
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["path"] = self.path
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.path = checkpoint.get("path", [])
+
     def on_train_epoch_end(self) -> None:
+        self.path.append(self.designer().mean.tolist())
         self.log_dict(self.rollouts.space.named(self.designer().mean.detach().cpu().numpy()))
         if self.current_epoch + 1 == self.trainer.max_epochs:
             self.buffer.clear()  # it would be most of the last checkpoint

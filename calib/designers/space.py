@@ -1,6 +1,7 @@
 """Designs: parameter values before they are squashed into their search ranges."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,9 +15,18 @@ class DesignSpace:
     names: list[str]
     low: np.ndarray
     high: np.ndarray
+    allowed: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by column
 
     def values(self, designs: np.ndarray) -> np.ndarray:
         return self.low + (self.high - self.low) * (np.tanh(designs) + 1) / 2
+
+    def draw(self, designs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Values to simulate. One between two allowed values becomes either, keeping its mean."""
+        values = self.values(designs)
+        for column, allowed in self.allowed.items():
+            places = np.interp(values[:, column], allowed, range(len(allowed)))
+            values[:, column] = np.take(allowed, (places + rng.random(len(places))).astype(int))
+        return values
 
     def named(self, design: np.ndarray) -> dict[str, float]:
         return dict(zip(self.names, self.values(design).tolist(), strict=True))

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from calib.datasets.audit import Audit
 from calib.learning.batches import Transitions
-from calib.policies.stored import MlpPolicy
+from calib.policies.stored import StoredPolicy
 from calib.simulators.corrections import CorrectionGame, Move
 from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.vector import BatchedEnv
@@ -22,7 +22,7 @@ _SIMULATIONS = 128
 class Arena:
     world: World
     data: Audit
-    policy: MlpPolicy
+    policy: StoredPolicy
     seed: int
     device: str
 

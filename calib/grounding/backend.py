@@ -18,14 +18,16 @@ from calib.learning.devices import own_random_state, torch_settings
 from calib.learning.trainer import Stage
 from calib.policies.behaviour import learn_policy
 from calib.policies.stand_in import StandIn
-from calib.policies.stored import MlpPolicy
+from calib.policies.stored import StoredPolicy
 from calib.policies.transformer import ActionTransformer
 from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.transformed import Doubt, applied_actions
 from calib.validation import Assessment
 
 _REFINING_STEPS = 8000
 _CLONING_UPDATES = 4000
 _WORTH_KEEPING = 0.95  # the most error that a transformer may leave, as a share of the ungrounded
+_DOUBTED_SHARE, _DOUBTED_SIZE, _LARGEST_DOUBT = 1.4, 2.5, 0.15  # tuned on a heavy Hopper
 _IDENTITY = ActionTransformer((), share=0.0)
 
 Judge = ReplayJudge | StandInJudge
@@ -35,7 +37,7 @@ def fit_grounding(
     backend: str,
     problem: Problem,
     physical: Fit | None,
-    policy: MlpPolicy | None,
+    policy: StoredPolicy | None,
     config: FitConfig,
 ) -> Fit:
     """Ground the problem's world, at the values of the physical fit if there was one."""
@@ -51,6 +53,7 @@ def fit_grounding(
         "ungrounded_error": ungrounded,
         "errors": errors,
         "chosen": chosen if helps else 0,
+        "doubt": _doubt(problem, tried[chosen], errors[chosen] / (errors[0] or 1))._asdict(),
         "physical": physical.details if physical else None,
     }
     figures = list(physical.figures) if physical else []
@@ -76,7 +79,7 @@ def _search(
     backend: str,
     problem: Problem,
     physical: Fit | None,
-    policy: MlpPolicy | None,
+    policy: StoredPolicy | None,
     config: FitConfig,
 ) -> tuple[Judge, list[ActionTransformer], list[float]]:
     """The transformers that were tried, the identity first, and their errors."""
@@ -111,6 +114,17 @@ def _search(
             tried.append(transformer)
             errors.append(judge.error(transformer))
     return judge, tried, errors
+
+
+def _doubt(problem: Problem, transformer: ActionTransformer, remaining: float) -> Doubt:
+    """In proportion to the share of the error that the transformer leaves."""
+    task, data = problem.world.task, problem.training.episodes
+    corrections = applied_actions(task, transformer, data.observations, data.actions) - data.actions
+    size = float(np.sqrt(np.square(corrections).mean())) / task.action_limit
+    return Doubt(
+        share=min(_DOUBTED_SHARE * remaining, 1),
+        size=min(_DOUBTED_SIZE * remaining * size, _LARGEST_DOUBT),
+    )
 
 
 def _without_grounding(assessment: Assessment, stacked: bool) -> Assessment:

@@ -71,6 +71,6 @@ def train_garat(arena: Arena, settings: GaratConfig) -> tuple[list[ActionTransfo
             agent.train_round(progress=number / settings.rounds, frozen=not number)
             referee.update(referee.moves[-length:])
             del referee.moves[: -_KEPT_STEPS // env.num_envs]
-            transformers.append(ActionTransformer((agent.export(),)))
+            transformers.append(ActionTransformer((agent.gaussian(),)))
             bar.update()
     return transformers, transitions_of(referee.moves, applied=True)

@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from calib.datasets.episodes import Episodes
+
+
+def as_tensor(array: np.ndarray) -> Tensor:
+    """Images stay bytes, which saves memory."""
+    return torch.tensor(array, dtype=torch.uint8 if array.ndim > 2 else torch.float32)
 
 
 class Transitions(NamedTuple):
@@ -19,13 +25,13 @@ class Transitions(NamedTuple):
     @classmethod
     def of(cls, episodes: Episodes, columns: int | None = None) -> "Transitions":
         """With `columns`, only that many leading columns of each observation."""
-        arrays = (
-            episodes.observations[:, :columns],
-            episodes.actions,
-            episodes.next_observations[:, :columns],
-            episodes.terminals,
-        )
-        return cls(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
+        seen = np.s_[:] if episodes.has_images else np.s_[:, :columns]
+        arrays = episodes.observations[seen], episodes.actions, episodes.next_observations[seen]
+        return cls(*map(as_tensor, (*arrays, episodes.terminals)))
+
+    @property
+    def has_images(self) -> bool:
+        return self.observations.dim() > 2
 
     @property
     def rows(self) -> int:

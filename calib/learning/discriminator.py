@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from calib.errors import InputError
 from calib.learning.batches import Batch, Transitions
 from calib.learning.networks import Standardise, gradient_penalty, mlp
+from calib.learning.views import ViewNetwork, transition_features
 
 
 class Discriminator(LightningModule):
@@ -18,7 +19,7 @@ class Discriminator(LightningModule):
     Args:
         data: The dataset, which sets the scale of the inputs.
         sees_successor: Judge (s, a, s') rather than (s, a).
-        hidden: Sizes of the tanh layers.
+        hidden: Sizes of the tanh layers, or for MiniGrid of the ReLU layers after any CNN.
         penalty: Weight of the gradient penalty.
         lr: Adam's rate.
     """
@@ -33,10 +34,17 @@ class Discriminator(LightningModule):
     ) -> None:
         super().__init__()
         self.sees_successor, self.penalty, self.lr = sees_successor, penalty, lr
-        self.standardise = Standardise(self._columns(data))
-        self.network = mlp(len(self.standardise.mean), hidden, 1, nn.Tanh)
+        self.standardise: nn.Module = nn.Identity()
+        self.network: nn.Module
+        if data.has_images:
+            self.network = ViewNetwork.of_transitions(data, sees_successor, hidden, 1)
+        else:
+            self.standardise = Standardise(self._columns(data))
+            self.network = mlp(len(self.standardise.mean), hidden, 1, nn.Tanh)
 
     def _columns(self, transitions: Transitions) -> Tensor:
+        if transitions.has_images:
+            return transition_features(transitions, self.sees_successor)
         return transitions.triples if self.sees_successor else transitions.pairs
 
     def forward(self, transitions: Transitions) -> Tensor:

@@ -17,6 +17,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 
 from calib.errors import InputError
 from calib.files import CHECKPOINT_SECONDS, reading, staged, write_text
@@ -78,6 +79,13 @@ class Stage:
                 signal.signal(signal.SIGINT, handler)
                 raise KeyboardInterrupt from None
         self.seed_torch(epochs + 1)  # likewise for whatever follows
+
+
+def annealed(optimiser: torch.optim.Optimizer, trainer: Trainer) -> OptimizerLRScheduler:
+    """The rate falls to zero along a cosine."""
+    steps = int(min(trainer.estimated_stepping_batches, 1e12))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
 class _EachEpoch(Callback):

@@ -7,6 +7,7 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from calib.learning.batches import Batch, Transitions
+from calib.learning.trainer import annealed
 from calib.policies.gaussian import GaussianActor
 
 _EDGE = 0.999  # logged actions reach the limit, where atanh is infinite
@@ -48,7 +49,4 @@ class BehaviourCloning(GaussianActor):
         return loss
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimiser = torch.optim.Adam(self.parameters(), self.lr, fused=True)
-        steps = self.trainer.estimated_stepping_batches
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, int(min(steps, 1e12)))
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return annealed(torch.optim.Adam(self.parameters(), self.lr, fused=True), self.trainer)

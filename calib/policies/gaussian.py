@@ -9,6 +9,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.distributions import Normal
 
+from calib.errors import InputError
 from calib.learning.batches import Transitions
 from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
 from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy
@@ -21,6 +22,8 @@ class GaussianActor(LightningModule):
 
     def __init__(self, data: Transitions, action_limit: float, hidden: Sequence[int]) -> None:
         super().__init__()
+        if data.has_images:
+            raise InputError("MiniGrid has discrete actions. Clone them with CategoricalCloning.")
         self.action_limit = action_limit
         self.standardise = Standardise(data.observations)
         self.actor = mlp(data.observations.shape[1], hidden, 2 * data.actions.shape[1])

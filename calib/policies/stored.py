@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any, Protocol, Self
 
 import h5py
 import numpy as np
@@ -17,6 +18,7 @@ from calib.simulators.interface import Task
 Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
 POLICY_FILE = "policy.npz"  # in an agent's folder
 CHECKPOINT_KEY = "policy"  # where a Lightning checkpoint holds these arrays
+VIEW_KEY = "view_shape"  # only a MiniGrid policy's arrays have it
 _LOG_STD_LIMITS = (-20.0, 2.0)
 _REMEDY = (
     "Give a folder from `calib learn`, an npz file of MLP weights, a checkpoint of a policy, or a "
@@ -26,6 +28,13 @@ _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
     "tanh": np.tanh,
 }
+
+
+class StoredPolicy(Protocol):
+    def __call__(self, observations: Any, rng: np.random.Generator | None = None) -> np.ndarray: ...
+    def for_task(self, task: Task) -> Self: ...
+    def reads_past(self, columns: int) -> bool: ...
+    def to_arrays(self) -> dict[str, np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,11 @@ class MlpPolicy:
         """This policy on the task's observations, or an error if it is for another task."""
         inputs, outputs, state = len(self.obs_mean), len(self.mean[1]), task.observed_state_size
         may_differ = task.force_size > 0 and inputs >= state
-        if outputs != task.action_size or not (inputs == task.observation_size or may_differ):
+        if (
+            task.action_choices
+            or outputs != task.action_size
+            or not (inputs == task.observation_size or may_differ)
+        ):
             raise InputError(
                 f"The policy maps {inputs} observations to {outputs} actions, but {task.id} has "
                 f"{task.observation_size} and {task.action_size}. Use a policy for {task.id}."
@@ -134,7 +147,7 @@ class MlpPolicy:
         return policy
 
 
-def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
+def load_policy(path: str | os.PathLike[str]) -> StoredPolicy:
     """A policy from `calib learn`'s folder, an npz file, a checkpoint, or a D4RL file."""
     path = Path(path).expanduser()
     if path.is_dir():
@@ -145,14 +158,23 @@ def load_policy(path: str | os.PathLike[str]) -> MlpPolicy:
         if h5py.is_hdf5(path):
             return MlpPolicy.from_arrays(_d4rl_arrays(path))
         if path.suffix == ".ckpt":
-            return MlpPolicy.from_arrays(_checkpoint_arrays(path))
+            return _from_arrays(_checkpoint_arrays(path))
         with np.load(path, allow_pickle=False) as archive:
-            return MlpPolicy.from_arrays(dict(archive))
+            return _from_arrays(dict(archive))
     except UNREADABLE as error:
         raise InputError(f"{path} holds no usable policy ({cause_of(error)}). {_REMEDY}") from error
 
 
-def save_policy(policy: MlpPolicy, path: Path) -> None:
+def _from_arrays(arrays: Mapping[str, np.ndarray]) -> StoredPolicy:
+    if VIEW_KEY not in arrays:
+        return MlpPolicy.from_arrays(arrays)
+
+    from calib.policies.categorical import CategoricalPolicy  # it runs on PyTorch
+
+    return CategoricalPolicy.from_arrays(arrays)
+
+
+def save_policy(policy: StoredPolicy, path: Path) -> None:
     with staged(path) as draft:
         np.savez(draft, allow_pickle=False, **policy.to_arrays())
 

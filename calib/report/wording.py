@@ -22,6 +22,9 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
     if engine != "current":
         engine += " (an older MuJoCo; model.xml reproduces it)"
     reason = _BACKEND_REASONS.get((calibration.backend, calibration.simulator), "as asked")
+    unit = "1 is a typical step's change"
+    if calibration.simulator == "minigrid":
+        unit = "in the shares of failed moves, and of wall and lava in view"
     lines = [
         ("Data", f"{data.name} ({data.format})"),
         (
@@ -35,9 +38,12 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
         (
             "Held-out error",
             f"{validation.nominal_error:.2g} before, {validation.calibrated_error:.2g} after "
-            "(1 is a typical step's change)",
+            f"({unit})",
         ),
     ]
+    for name, pairs in calibration.weights.items():
+        shown = [f"{value:g} ({weight:.0%})" for value, weight in pairs if weight >= 0.005]
+        lines.append(("Weights", f"{name}: {', '.join(shown)}"))
     if calibration.transformer:
         where = (
             "model.xml alone does not carry it"
@@ -53,5 +59,6 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
 _BACKEND_REASONS = {
     ("replay", "mujoco"): "since the observations hold the simulator's state",
     ("oted", "gymnasium"): "since parameters can be set, and the state cannot",
+    ("oted", "minigrid"): "since levels are random, and only partly seen",
     ("garat", "gymnasium"): "which needs only reset and step",
 }

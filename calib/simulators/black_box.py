@@ -70,7 +70,8 @@ class EnvironmentBatch:
 
     def set_parameters(self, values: np.ndarray, which: np.ndarray | None = None) -> None:
         if self._names:
-            for index, row in zip(chosen_rows(self.size, which), values.tolist(), strict=True):
+            rows = chosen_rows(self.size, which).tolist()
+            for index, row in zip(rows, values.tolist(), strict=True):
                 self._envs[index].assign(dict(zip(self._names, row, strict=True)))
 
     def reset(self, rng: np.random.Generator, which: np.ndarray | None = None) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from calib.errors import InputError
+from calib.simulators.grid.tasks import GRID_TASKS, GridTask, find_grid_task
 from calib.simulators.interface import Task
 from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import BODIES, MujocoTask, find_task, is_known
@@ -39,6 +40,8 @@ def open_task(env_id: str, options: Mapping[str, Any] | None = None) -> Task:
     """The task for an id, which may come from a file: it never names a module to import."""
     if is_known(env_id):
         return find_task(env_id, options)
+    if grid := find_grid_task(env_id):
+        return grid
 
     import gymnasium  # slow to import, and a replay fit needs none of this
 
@@ -46,8 +49,9 @@ def open_task(env_id: str, options: Mapping[str, Any] | None = None) -> Task:
 
     if not is_registered(env_id):
         raise InputError(
-            f"Unknown environment {env_id!r}. Use v4 or v5 of {', '.join(BODIES.values())}, or "
-            "any registered Gymnasium id. For your own, give the module that registers it as "
+            f"Unknown environment {env_id!r}. Use v4 or v5 of {', '.join(BODIES.values())}; "
+            f"{', '.join(GRID_TASKS)}; or any registered Gymnasium id. "
+            "For your own, give the module that registers it as "
             "--import MODULE; for PyBullet's, install sim-calib[bullet]."
         )
     try:
@@ -74,5 +78,6 @@ def build_world(task: Task, engine: str = "current", **options: Any) -> World:
         raise InputError(f"--engine chooses a MuJoCo release, which {task.id} cannot take.")
 
     from calib.simulators.black_box import BlackBoxWorld
+    from calib.simulators.grid.world import GridWorld
 
-    return BlackBoxWorld.build(task, **options)
+    return (GridWorld if isinstance(task, GridTask) else BlackBoxWorld).build(task, **options)

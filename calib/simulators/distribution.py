@@ -1,6 +1,6 @@
 """Distributions over parameter values, for domain randomisation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +20,8 @@ class ClippedGaussian:
     covariance: list[list[float]]  # singular where a parameter is held at its mean
     low: list[float]
     high: list[float]
+    # For a parameter with allowed values, which it takes instead: [value, weight] pairs.
+    weights: dict[str, list[list[float]]] = field(default_factory=dict)
 
     def check(self) -> None:
         """For one that was read from a file."""
@@ -47,7 +49,11 @@ class ClippedGaussian:
         # Drawn at unit scale: the deviations can differ by many orders of magnitude.
         origin = np.zeros(len(self.names))
         unit = rng.multivariate_normal(origin, self.correlation, count, "ignore", method="eigh")
-        return (self.mean + self.std * unit).clip(self.low, self.high)
+        drawn = (self.mean + self.std * unit).clip(self.low, self.high)
+        for name, pairs in self.weights.items():
+            values, weights = np.transpose(pairs)
+            drawn[:, self.names.index(name)] = rng.choice(values, count, p=weights / weights.sum())
+        return drawn
 
     def draw_named(self, rng: np.random.Generator) -> dict[str, float]:
         return dict(zip(self.names, self.draw(rng, 1)[0].tolist(), strict=True))
@@ -64,4 +70,5 @@ class ClippedGaussian:
                 for name, row in zip(self.names, rows, strict=True)
             },
             "correlation": self.correlation.tolist(),
+            **({"weights": self.weights} if self.weights else {}),
         }

@@ -37,6 +37,10 @@ class Task:
         return math.prod(self.observation_shape)
 
     @property
+    def action_shape(self) -> tuple[int, ...]:
+        return () if self.action_choices else (self.action_size,)
+
+    @property
     def observed_state_size(self) -> int:
         """How many leading columns of an observation describe the state."""
         return self.observation_size

@@ -3,15 +3,26 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from calib.errors import InputError
 from calib.simulators.distribution import Distribution
+from calib.simulators.grid.views import SYMBOLIC_SHAPE
 from calib.simulators.interface import Simulator, Task
 
 MOST_SIMULATIONS = 65_536
+
+
+def spaces_of(task: Task) -> tuple[Box, Space]:
+    """The observation space and the action space."""
+    if task.action_choices:
+        # Stable-Baselines3 would take symbolic codes up to 255 for colours, and rescale them.
+        highest = 10 if task.observation_shape == SYMBOLIC_SHAPE else 255
+        return Box(0, highest, task.observation_shape, np.uint8), Discrete(task.action_choices)
+    actions = Box(-task.action_limit, task.action_limit, task.action_shape, np.float32)
+    return Box(-np.inf, np.inf, task.observation_shape, np.float64), actions
 
 
 class BatchedEnv(VectorEnv):
@@ -29,12 +40,12 @@ class BatchedEnv(VectorEnv):
         self.num_envs, self.autoreset_mode = simulator.size, AutoresetMode(autoreset_mode)
         self.max_episode_steps = max_episode_steps or task.max_episode_steps
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
-        limit = task.action_limit
-        self.single_action_space = Box(-limit, limit, (task.action_size,), np.float32)
-        self.single_observation_space = Box(-np.inf, np.inf, (task.observation_size,), np.float64)
+        self.single_observation_space, self.single_action_space = spaces_of(task)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self._observations = np.zeros((self.num_envs, task.observation_size))
+        self._observations = np.zeros(
+            self.observation_space.shape or (), self.observation_space.dtype
+        )
         self._ages = np.zeros(self.num_envs, int)
         self._ended = np.zeros(self.num_envs, bool)  # and not yet reset
         self._started = False

@@ -10,7 +10,7 @@ from calib.errors import InputError
 from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.interface import Simulator, Task, Transform
 from calib.simulators.parameters import Parameter, expand_values
-from calib.simulators.transformed import TransformedSimulator
+from calib.simulators.transformed import Doubt, TransformedSimulator
 
 if TYPE_CHECKING:  # a replay fit needs no Gymnasium, which is slow to import
     import gymnasium
@@ -31,6 +31,7 @@ class World:
     threads: int = 0  # 0 means every core
     model_xml: str | None = None  # stands in for a stock MuJoCo model, whose layout it must have
     transformer: Transform | None = None  # grounds the agent's actions
+    doubt: Doubt | None = None  # randomises the transformer
 
     @classmethod
     def build(
@@ -80,6 +81,22 @@ class World:
     def scales(self) -> np.ndarray:
         return np.array([parameter.scale for parameter in self.free])
 
+    def restricted(self, allowed: Mapping[str, Sequence[float]]) -> Self:
+        """This world, with some free parameters taking only the given values."""
+        free = {parameter.name: parameter for parameter in self.free}
+        for pattern, values in allowed.items():
+            for parameter in self.find([pattern]):
+                if parameter.name not in free:
+                    raise InputError(
+                        f"--allowed names {parameter.name}, which is not being fitted."
+                    )
+                low, high = min(values), max(values)
+                parameter.check(low)
+                parameter.check(high)
+                free[parameter.name] = replace(parameter, low=low, high=high, allowed=tuple(values))
+        world = replace(self, free=tuple(free.values()))
+        return world.at(np.clip(self.start, *world.bounds))
+
     def require_free(self) -> None:
         if not self.free:
             raise InputError(
@@ -99,7 +116,7 @@ class World:
         simulator.set_parameters(np.tile(self.start, (size, 1)))
         if self.transformer is None:
             return simulator
-        return TransformedSimulator(simulator, self.task, self.transformer)
+        return TransformedSimulator(simulator, self.task, self.transformer, self.doubt)
 
     def find(self, patterns: Iterable[str]) -> list[Parameter]:
         """The parameters that `patterns` name."""

@@ -9,29 +9,33 @@ from gymnasium.utils import RecordConstructorArgs
 
 from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.interface import Task, Transform
-from calib.simulators.transformed import applied_actions, refund
+from calib.simulators.transformed import Doubt, Grounding
 
 Setter = Callable[[Any, dict[str, float]], None]  # given the unwrapped environment, and values
 
 
 class TransformedActions(gymnasium.Wrapper, RecordConstructorArgs):
-    def __init__(self, env: gymnasium.Env, task: Task, transform: Transform) -> None:
-        RecordConstructorArgs.__init__(self, task=task, transform=transform)
+    def __init__(
+        self, env: gymnasium.Env, task: Task, transform: Transform, doubt: Doubt | None
+    ) -> None:
+        RecordConstructorArgs.__init__(self, task=task, transform=transform, doubt=doubt)
         gymnasium.Wrapper.__init__(self, env)
-        self._task, self._transform = task, transform
+        self._grounding = Grounding(task, transform, doubt, size=1)
         self._observation = np.zeros(task.observation_size)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed, options=options)
         self._observation = observation.copy()
+        self._grounding.begin(self.np_random, np.array([0]))
         return observation, info
 
     def step(self, action: Any) -> Any:
-        applied = applied_actions(self._task, self._transform, self._observation, action)
+        action = np.asarray(action)
+        applied = self._grounding(self._observation[None], action[None])[0]
         space: Any = self.action_space
         observation, reward, *rest = self.env.step(applied.clip(space.low, space.high))
         self._observation = observation.copy()
-        return observation, float(reward) + float(refund(self._task, action, applied)), *rest
+        return observation, float(reward) + float(self._grounding.refund(action, applied)), *rest
 
 
 class WithParameters(gymnasium.Wrapper, RecordConstructorArgs):

@@ -1,0 +1,94 @@
+"""MiniGrid: recovering the level generator, the clone's KL divergence, and what an agent gains."""
+
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from agents import Uniform, agent_in
+from common import WORKERS, Results
+from pytorch_lightning import Callback, Trainer
+from scipy.special import log_softmax
+
+import calib
+from calib.agents.config import LearnConfig
+from calib.learning.batches import RandomBatches, Transitions
+from calib.policies.categorical import CategoricalCloning
+from calib.simulators.catalogue import build_world, open_task
+from calib.simulators.grid.planner import Planner
+
+ENVS = {"symbolic": "MiniGrid-Obstacles-v0", "grey": "MiniGrid-ObstaclesGrey-v0"}
+TRANSITIONS, AGENT_STEPS, SEEDS = 20_000, 400_000, (2, 3, 4)
+FAR_START = {"obstacles": 0.03, "lava": 0.9, "slip": 0.6}
+TENTHS = {"obstacles": [0, 0.1, 0.2, 0.3, 0.4, 0.5]}
+
+
+def hidden_values(seed: int) -> dict[str, float]:
+    drawn = np.random.default_rng(seed).uniform([0.1, 0.1, 0.05], [0.4, 0.7, 0.35])
+    return dict(zip(FAR_START, drawn.tolist(), strict=True))
+
+
+def agents(fit: calib.Calibration, truth: dict[str, float], seed: int) -> dict[str, float]:
+    free = build_world(fit.task, params=list(truth))
+    policies = {
+        "designed": calib.learn(fit, steps=AGENT_STEPS, seed=seed),
+        "uniform": agent_in(free, LearnConfig(steps=AGENT_STEPS, seed=seed), Uniform(free)),
+    }
+    return {
+        name: calib.evaluate(policy, fit.env, values=truth, episodes=2000, seed=seed).mean
+        for name, policy in policies.items()
+    }
+
+
+def clone_divergence(log: Path, env: str, truth: dict[str, float]) -> list[float]:
+    """KL(planner || clone) on fresh states, at first and after each 200 updates."""
+    simulator, rng = build_world(open_task(env), fix=truth).simulator(64), np.random.default_rng(0)
+    planner, views, seen, chances = Planner(simulator), simulator.reset(rng), [], []
+    for _ in range(80):
+        seen.append(views.copy())
+        chances.append(planner.probabilities())
+        views, _, ended, _ = simulator.step(planner(views, rng))
+        if ended.any():
+            views[ended] = simulator.reset(rng, ended)
+    views, p, curve = np.concatenate(seen), np.concatenate(chances), []
+
+    class Measure(Callback):
+        def on_train_epoch_start(self, trainer: Trainer, clone: CategoricalCloning) -> None:
+            log_q = log_softmax(clone.export().logits(views), axis=1)
+            curve.append(round(float((p * (np.log(p) - log_q)).sum(axis=1).mean()), 4))
+
+        on_train_end = on_train_epoch_start
+
+    data = Transitions.of(calib.load_dataset(log))
+    quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar"), False)
+    trainer = Trainer(max_epochs=40, callbacks=[Measure()], enable_model_summary=False, **quiet)
+    trainer.fit(CategoricalCloning(data, 3), RandomBatches(data, 256, 200))
+    return curve
+
+
+def measure(study: str, view: str, seed: int) -> dict:
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    truth = hidden_values(seed) | ({"obstacles": 0.26} if study == "inexact" else {})
+    with tempfile.TemporaryDirectory() as folder:
+        log = calib.collect(ENVS[view], Path(folder) / "log.hdf5", TRANSITIONS, truth, seed=seed)
+        if study == "clone":
+            return {"kl": clone_divergence(log, ENVS[view], truth)}
+        began, allowed = time.perf_counter(), TENTHS if study == "inexact" else {}
+        fit = calib.fit(log, init=FAR_START, allowed=allowed, seed=seed, threads=1)
+    result = {"seconds": round(time.perf_counter() - began), "verdict": fit.verdict}
+    searched = fit.details["searches"][fit.details["chosen"]]["values"]
+    result |= {"truth": truth, "values": fit.values, "searched": searched, "weights": fit.weights}
+    return result | (agents(fit, truth, seed) if (study, view) == ("exact", "symbolic") else {})
+
+
+def main() -> None:
+    cells = [*itertools.product(["exact", "clone"], ENVS), ("inexact", "symbolic")]
+    jobs = [{"study": s, "view": v, "seed": seed} for seed in SEEDS for s, v in cells]
+    Results("levels", resume=True).complete(measure, jobs, WORKERS)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""What OTED needs in order to design levels.
+
+Drawing a level is treated as an episode's first transition, from a blank view to the first one.
+Every parameter then acts on transitions, and the layout's act on one that no policy affects.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from calib.datasets.audit import Audit
+from calib.learning.batches import Transitions
+from calib.learning.views import ViewNetwork, transition_features
+from calib.simulators.corrections import Policy
+from calib.simulators.interface import Simulator, Step, chosen_rows
+
+_HIDDEN = (64, 64)
+_GAIN = 8.0  # few rows say anything, so this brings the evidence to about unit size
+_CHUNK = 2048
+
+
+class Prologue:
+    """A Simulator whose resets give a blank view, and draw the level in the next step."""
+
+    def __init__(self, simulator: Simulator, shape: tuple[int, ...]) -> None:
+        self.simulator, self.size, self._shape = simulator, simulator.size, shape
+        self._waiting = np.ones(self.size, bool)
+
+    def set_parameters(self, values: np.ndarray, which: np.ndarray | None = None) -> None:
+        self.simulator.set_parameters(values, which)
+
+    def reset(self, rng: np.random.Generator, which: np.ndarray | None = None) -> np.ndarray:
+        rows, self._rng = chosen_rows(self.size, which), rng
+        self._waiting[rows] = True
+        return np.zeros((len(rows), *self._shape), np.uint8)
+
+    def step(self, actions: np.ndarray) -> Step:
+        step, waiting = self.simulator.step(actions), self._waiting
+        if waiting.any():
+            step.observations[waiting] = self.simulator.reset(self._rng, waiting)
+            step.terminated[waiting] = waiting[waiting] = False
+        return step
+
+
+def idle_in_prologue(policy: Policy) -> Policy:
+    return lambda views, rng: policy(views, rng) * views.reshape(len(views), -1).any(axis=1)
+
+
+def with_prologues(data: Audit) -> Transitions:
+    """The usable transitions, in order, with one before each episode for drawing its level."""
+    steps, firsts = Transitions.of(data.episodes), np.flatnonzero(data.episodes.firsts)
+    first = steps.take(torch.from_numpy(firsts))
+    drawn = Transitions(*(0 * column for column in first))._replace(
+        next_observations=first.observations
+    )
+    usable = np.flatnonzero(data.settable)
+    joined = Transitions(
+        *map(torch.cat, zip(drawn, steps.take(torch.from_numpy(usable)), strict=True))
+    )
+    return joined.take(torch.from_numpy(np.append(firsts, usable).argsort(kind="stable")))
+
+
+class LevelModel(nn.Module):
+    """Stands where DynamicsModel does: it regresses a probe's offset on the transition."""
+
+    acts_at_reset: Tensor
+
+    def __init__(self, data: Transitions, acts_at_reset: Sequence[bool]) -> None:
+        super().__init__()
+        self.register_buffer("acts_at_reset", torch.tensor(acts_at_reset))
+        self.network = ViewNetwork.of_transitions(data, True, _HIDDEN, len(acts_at_reset))
+
+    def _guess(self, transitions: Transitions) -> Tensor:
+        prologue = ~transitions.observations.flatten(1).any(dim=1, keepdim=True).bool()
+        return self.network(transition_features(transitions, True)) * (
+            prologue == self.acts_at_reset
+        )
+
+    def loss(self, transitions: Transitions, centres: Tensor, offsets: Tensor) -> Tensor:
+        probed = offsets.any(dim=1)
+        targets = offsets[probed] / offsets[probed].square().mean(dim=0).sqrt()
+        return (self._guess(transitions.take(probed)) - targets).square().mean()
+
+    @torch.no_grad()
+    def evidence(self, transitions: Transitions, centre: Tensor, widths: Tensor) -> Tensor:
+        chunks = (slice(first, first + _CHUNK) for first in range(0, transitions.rows, _CHUNK))
+        return _GAIN * torch.cat([self._guess(transitions.take(rows)) for rows in chunks])

@@ -1,0 +1,1 @@
+"""MiniGrid: level generators, batched simulation, and the environments."""
