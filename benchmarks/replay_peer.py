@@ -25,8 +25,8 @@ WINDOWS, REPEATS = 50, 3
 WINDOW_SECONDS = 0.08  # 10 steps of Hopper; the peer does not converge on 10 of HalfCheetah
 
 
-def spec_with_sensors(task: MujocoTask) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_string(export_xml(task, "2.0", {}))
+def spec_with_sensors(task: MujocoTask, engine: str) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec.from_string(export_xml(task, engine, {}))
     kinds, joint = mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_JOINT
     for kind, joints in (
         (kinds.mjSENS_JOINTPOS, spec.joints[1:]),
@@ -60,9 +60,10 @@ def peer_parameters(task: MujocoTask, spec: mujoco.MjSpec) -> sysid.ParameterDic
     return parameters
 
 
-def run_peer(path: Path, seed: int) -> tuple[dict[str, float], float]:
-    task = find_task(f"{body_of(path.stem)}-v4")
-    data, spec = audit(calib.load_dataset(path), task), spec_with_sensors(task)
+def run_peer(
+    source: Path | dict, task: MujocoTask, engine: str, seed: int, windows: int = WINDOWS, **options
+) -> tuple[dict[str, float], float]:
+    data, spec = audit(calib.load_dataset(source), task), spec_with_sensors(task, engine)
     model, episodes, skip = spec.compile(), data.episodes, task.frame_skip
     horizon = round(WINDOW_SECONDS / (skip * model.opt.timestep))
     rows = start_rows(data, horizon + 1)
@@ -70,7 +71,7 @@ def run_peer(path: Path, seed: int) -> tuple[dict[str, float], float]:
     rows = rows[~clipped[rows[:, None] + np.arange(horizon)].any(axis=1)]
     times = np.arange((horizon + 1) * skip) * model.opt.timestep
     starts, controls, sensors = [], [], []
-    for row in spread(rows, WINDOWS, np.random.default_rng(seed)):
+    for row in spread(rows, windows, np.random.default_rng(seed)):
         starts.append(sysid.create_initial_state(model, *np.split(data.states[row], [task.nq])))
         held = np.repeat(episodes.actions[row : row + horizon + 1], skip, axis=0)
         controls.append(sysid.TimeSeries(times, held.astype(float)))
@@ -85,7 +86,7 @@ def run_peer(path: Path, seed: int) -> tuple[dict[str, float], float]:
         peer_parameters(task, spec),
     )
     started = time.perf_counter()
-    fitted, _ = sysid.optimize(parameters, residual, optimizer="scipy", verbose=False)
+    fitted, _ = sysid.optimize(parameters, residual, optimizer="scipy", verbose=False, **options)
     return {name: float(fitted[name].value[0]) for name in FAR_START}, time.perf_counter() - started
 
 
@@ -95,7 +96,7 @@ def main() -> None:
         path, truth = PUBLIC_DATA / f"{name}.hdf5", public_truth(name)
         calib.fit(path)  # imports, which the peer's time leaves out too
         for seed in range(REPEATS):
-            values, peer_seconds = run_peer(path, seed)
+            values, peer_seconds = run_peer(path, find_task(f"{body_of(name)}-v4"), "2.0", seed)
             started = time.perf_counter()
             ours = calib.fit(
                 path, env=f"{body_of(name)}-v4", engine="2.0", init=FAR_START, seed=seed

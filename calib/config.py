@@ -26,11 +26,11 @@ class ReplayConfig:
     """The replay backend.
 
     Args:
-        windows: The most stretches of the log to fit to.
-        horizon: Control steps in each stretch.
+        windows: The most stretches of the log to fit to. Fewer are used if they will do.
+        horizon: Control steps in each stretch. Above 1, the logged states are taken as exact.
     """
 
-    windows: int = 1000
+    windows: int = 6000
     horizon: int = 1
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from calib.datasets.audit import Audit
 from calib.figures import Figure
 from calib.policies.transformer import ActionTransformer
 from calib.simulators.parameters import Parameter
@@ -12,6 +13,22 @@ from calib.validation import Assessment
 
 Status = Literal["identified", "weak", "confounded", "no_effect", "at_bound"]
 _WEAK = 0.1  # half the interval's width, as a share of the parameter's size
+_REVEALING_DATA = {
+    "friction": "motion in which the contacts slip",
+    "gain": "larger commands that change often",
+    "gravity": "free flight or free swings",
+    "mass": "strong accelerations, and slow motion against gravity",
+    "com": "slow motion through a wide range of poses",
+    "inertia": "fast changes of speed",
+    "armature": "fast changes of speed",
+    "damping": "motion at both low and high speeds",
+    "frictionloss": "slow motion in both directions",
+    "stiffness": "a wide range of joint angles",
+    "offset": "slow motion through a wide range of poses",
+    "kp": "steps in the target",
+    "kd": "fast motion",
+    "delay": "commands that change abruptly",
+}
 
 
 @dataclass(frozen=True)
@@ -20,16 +37,29 @@ class Estimate:
     low: float | None  # a 95% interval, where there is one
     high: float | None
     status: Status
+    note: str = ""  # unless it is identified: what that means, and what to do
 
     @classmethod
     def within(cls, parameter: Parameter, value: float, low: float, high: float) -> "Estimate":
         """An estimate whose status follows from its interval and the search range."""
-        status: Status = "identified"
+        ends = max(low, parameter.low), min(high, parameter.high)
         if min(value - parameter.low, parameter.high - value) < 1e-4 * parameter.scale:
-            status = "at_bound"
-        elif (high - low) / 2 > _WEAK * max(abs(value), parameter.scale):
-            status = "weak"
-        return cls(value, max(low, parameter.low), min(high, parameter.high), status)
+            note = "It ended at an end of its search range. If it can lie beyond, widen --bounds."
+            return cls(value, *ends, "at_bound", "" if value == parameter.physical[0] else note)
+        if (high - low) / 2 > _WEAK * max(abs(value), parameter.scale):
+            return cls(
+                value, *ends, "weak", f"The data say little about it. {advice_for(parameter)}"
+            )
+        return cls(value, *ends, "identified")
+
+    @classmethod
+    def without_effect(cls, parameter: Parameter, value: float) -> "Estimate":
+        note = f"It has no effect on these data. {advice_for(parameter)}"
+        return cls(value, None, None, "no_effect", note)
+
+
+def advice_for(parameter: Parameter) -> str:
+    return f"Record {_REVEALING_DATA.get(parameter.kind, 'more, and more varied, episodes')}."
 
 
 @dataclass(frozen=True)
@@ -40,4 +70,5 @@ class Fit:
     details: dict[str, Any]  # the backend's own, as plain JSON values
     weights: dict[str, list[list[float]]] = field(default_factory=dict)  # of allowed values
     transformer: ActionTransformer | None = None
+    shown: Audit | None = None  # held-out steps to draw, if their states were estimated
     figures: list[Figure] = field(default_factory=list)

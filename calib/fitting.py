@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,14 @@ from calib.config import FitConfig
 from calib.datasets.problem import Problem
 from calib.datasets.sources import Source, load_dataset
 from calib.estimates import Fit
+from calib.figures import Figure
 from calib.options import from_options
 from calib.problems import GROUNDINGS, choose_backend, other_task, pose
 from calib.replay.backend import fit_replay
 from calib.replay.detection import detect
+from calib.simulators.mujoco_world import MujocoWorld
+from calib.trajectories import trajectory_charts
+from calib.validation import nominal
 
 
 def fit(
@@ -40,8 +44,7 @@ def fit(
     result: Fit | None = None
     problem: Problem
     if task is None and fits_parameters and backend != "oted":
-        problem = trial = detect(episodes, config)
-        result = fit_replay(trial, config)
+        problem, result = fit_replay(detect(episodes, config), config)
     else:
         problem = pose(episodes, task, config, fits_parameters)
     if grounds or result is None:
@@ -62,7 +65,7 @@ def fit(
     calibration = _conclude(backend, problem, result)
     if folder:
         runs.begin(folder, settings)
-        runs.finish(folder, calibration, result.figures)
+        runs.finish(folder, calibration, [*_motion(problem, result), *result.figures])
     return calibration
 
 
@@ -72,6 +75,17 @@ def run_settings(dataset: Source | Sequence[Source], config: FitConfig) -> dict[
     paths = [Path(s).expanduser() for s in sources if isinstance(s, str | os.PathLike)]
     names = [str(path.resolve()) if path.exists() else path.as_posix() for path in paths]
     return {"dataset": names, **asdict(config)}
+
+
+def _motion(problem: Problem, result: Fit) -> list[Figure]:
+    if not isinstance(world := problem.world, MujocoWorld):
+        return []
+    fitted = world.at(estimate.value for estimate in result.parameters.values())
+    return trajectory_charts(
+        nominal(world),
+        replace(fitted, transformer=result.transformer),
+        result.shown or problem.held_out,
+    )
 
 
 def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:

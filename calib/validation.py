@@ -13,9 +13,10 @@ Verdict = Literal["good", "approximate", "poor"]
 
 _PAIRS = 200  # of consecutive transitions
 _FEWEST_PAIRS = 60  # with fewer, structure could hide from the tests below
+_TOWARD = 0.05  # the share of the way to a prediction, in the test for sensor noise
 _TRIMMED = 0.05  # the share of transitions, the worst, that an error leaves out
-_SMALL_ERROR = 0.15
-_LARGE_ERROR = 0.5
+SMALL_ERROR = 0.15
+LARGE_ERROR = 0.5
 _CLEARLY_HELPS = 0.5  # calibrated error over nominal error
 
 
@@ -34,20 +35,60 @@ class Assessment(NamedTuple):
     reason: str
 
 
-def assess(world: MujocoWorld, values: np.ndarray, held_out: Audit, seed: int) -> Assessment:
-    usable = start_rows(held_out, 1)
-    firsts = spread(usable, _PAIRS, np.random.default_rng([seed, 2]))
-    rows = np.union1d(firsts, np.intersect1d(firsts + 1, usable))
-    windows = Windows.cut(held_out, world.task, rows, 1)
+def nominal(world: MujocoWorld) -> MujocoWorld:
+    """The simulator that the user began with."""
+    return replace(world, engine="current", transformer=None)
+
+
+def assess(
+    world: MujocoWorld, values: np.ndarray, held_out: Audit, seed: int, diagnosed: bool = False
+) -> Assessment:
+    """`diagnosed` says that further parameters have been tried already."""
+    windows, pairs = _paired_steps(world, held_out, _PAIRS, np.random.default_rng([seed, 2]))
     residuals = windows.residuals_at(world, values)
-    before = trimmed_error(
-        windows.residuals_at(
-            replace(world, engine="current", transformer=None), np.array(world.start)
-        )
-    )
+    before = trimmed_error(windows.residuals_at(nominal(world), np.array(world.start)))
     validation = Validation(before, trimmed_error(residuals), len(windows))
-    pairs = np.flatnonzero((np.diff(rows) == 1) & ~held_out.episodes.ends[rows[:-1]])
-    return Assessment(validation, *_judge(validation, windows, residuals, pairs))
+    advice = "Record more data, and ground again." if world.transformer else remedy(diagnosed)
+    return Assessment(validation, *_judge(validation, windows, residuals, pairs, advice))
+
+
+def remedy(diagnosed: bool) -> str:
+    if diagnosed:
+        return "No further parameter explains the rest; try --backend garat --params auto."
+    return "Check the environment, or let the replay backend choose, with --params auto."
+
+
+def has_sensor_noise(world: MujocoWorld, data: Audit, rng: np.random.Generator) -> bool:
+    """Whether a step replays better from a state that is moved toward the last step's prediction.
+
+    A logged state that is exact gains nothing from that, however wrong the physics.
+    """
+    windows, pairs = _paired_steps(world, data, 2 * _PAIRS, rng)
+    if len(pairs) < _FEWEST_PAIRS:
+        return False
+    values, weights = np.array(world.start), windows.weights[:, 0]
+    residuals = np.nan_to_num(windows.residuals_at(world, values))
+    sizes = np.quantile(np.abs(residuals), 0.7, axis=0) + 1e-12
+    misses = residuals.clip(-sizes, sizes) * np.sqrt(np.count_nonzero(weights, axis=1))[:, None]
+    shifts = np.zeros_like(windows.starts)
+    shifts[pairs + 1] = _TOWARD * (misses / np.where(weights > 0, weights, np.inf))[pairs]
+    toward, away = (
+        replace(windows, starts=windows.starts + sign * shifts).residuals_at(world, values) / sizes
+        for sign in (1, -1)
+    )
+    gains = np.nan_to_num(np.log1p(away**2) - np.log1p(toward**2)).sum(axis=1)[pairs + 1]
+    return bool(gains.mean() > 3 * gains.std() / np.sqrt(len(gains)))
+
+
+def _paired_steps(
+    world: MujocoWorld, data: Audit, count: int, rng: np.random.Generator
+) -> tuple[Windows, np.ndarray]:
+    """Single steps, and which of them the next one follows in the log."""
+    usable = start_rows(data, 1)
+    firsts = spread(usable, count, rng)
+    rows = np.union1d(firsts, np.intersect1d(firsts + 1, usable))
+    pairs = np.flatnonzero((np.diff(rows) == 1) & ~data.episodes.ends[rows[:-1]])
+    return Windows.cut(data, world.task, rows, 1), pairs
 
 
 def trimmed_error(residuals: np.ndarray) -> float:
@@ -56,31 +97,24 @@ def trimmed_error(residuals: np.ndarray) -> float:
 
 
 def _judge(
-    validation: Validation, windows: Windows, residuals: np.ndarray, pairs: np.ndarray
+    validation: Validation, windows: Windows, residuals: np.ndarray, pairs: np.ndarray, advice: str
 ) -> tuple[Verdict, str]:
     error = validation.calibrated_error
     if np.quantile(window_errors(residuals), 1 - _TRIMMED) < EXACT:
         return "good", "The calibrated model replays held-out data to within rounding."
-    remedy = "Check the environment, or fit more with --params (such as mass or damping)."
-    if error > _LARGE_ERROR:
-        return "poor", f"The simulator does not explain the data, or they are very noisy. {remedy}"
+    if error > LARGE_ERROR:
+        return "poor", f"The simulator does not explain the data, or they are very noisy. {advice}"
 
     if len(pairs) >= _FEWEST_PAIRS:
         channels = _tamed(residuals)
         products = (channels[pairs] * channels[pairs + 1]).mean(axis=0)
         chance = 4 / np.sqrt(len(pairs))
-        # Noise on a logged state pushes the steps into and out of it in opposite directions.
-        if np.quantile(products, 0.25) < -chance:
-            return "approximate", (
-                "What remains looks like noise on the observations, which biases a replay from "
-                "logged states."
-            )
         uncorrelated = np.abs(products).max() < chance
-        if error < _SMALL_ERROR and uncorrelated and not _predictable(channels, windows):
+        if error < SMALL_ERROR and uncorrelated and not _predictable(channels, windows):
             return "good", "What remains on held-out data is consistent with noise."
-    if error < _SMALL_ERROR or error < _CLEARLY_HELPS * validation.nominal_error:
-        return "approximate", f"The calibrated model follows the data, but not exactly. {remedy}"
-    return "poor", f"These parameters do not explain the gap. {remedy}"
+    if error < SMALL_ERROR or error < _CLEARLY_HELPS * validation.nominal_error:
+        return "approximate", f"The calibrated model follows the data, but not exactly. {advice}"
+    return "poor", f"These parameters do not explain the gap. {advice}"
 
 
 def _tamed(residuals: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Flat columns with D4RL's or ValueDICE's keys, wherever they are stored, as episodes."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -161,8 +162,18 @@ def _jumps(observations: np.ndarray, successors: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         difference = np.abs(successors[unequal] - observations[unequal + 1])
     # The two arrays may be stored at different precisions.
-    jumps[unequal] = (difference > 1e-6 * (1 + np.abs(successors[unequal]))).any(axis=1)
+    allowed = 1e-6 * (1 + np.abs(successors[unequal]))
+    if len(unequal) > 0.9 * len(jumps) and observations.dtype.kind == "f":
+        allowed = allowed + _noise_allowance(observations[unequal], successors[unequal], difference)
+    jumps[unequal] = (difference > allowed).any(axis=1)
     return jumps
+
+
+def _noise_allowance(before: np.ndarray, after: np.ndarray, difference: np.ndarray) -> np.ndarray:
+    """Each array may have its own sensor noise. Shuffled or thinned rows differ by more."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # columns of NaN
+        noise, step = (np.nanmedian(np.abs(d), axis=0) for d in (difference, after - before))
+    return 9 * noise * (noise.sum() < 0.97 * step.sum())
 
 
 def _is_image(column: Any) -> bool:

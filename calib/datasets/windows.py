@@ -66,9 +66,14 @@ class Windows:
     def cut(cls, data: Audit, task: MujocoTask, rows: np.ndarray, horizon: int) -> "Windows":
         steps = rows[:, None] + np.arange(horizon)
         targets = task.state(data.episodes.next_observations[steps])
-        weights = ~is_clipped(targets, task) / _typical_change(data, task)
+        weights = ~is_clipped(targets, task) / typical_change(data, task)
         weights[..., : task.root_size] = 0
         return cls(rows, data.states[rows], data.episodes.actions[steps], targets, weights)
+
+    def replay(self, simulator: SettableSimulator, copies: int = 1) -> np.ndarray:
+        return simulator.replay(
+            np.tile(self.starts, (copies, 1)), np.tile(self.actions, (copies, 1, 1))
+        )
 
     def residuals(self, simulator: SettableSimulator, values: np.ndarray) -> np.ndarray:
         """Replay every window under each row of `values`, in one batch.
@@ -78,9 +83,7 @@ class Windows:
         """
         copies = len(values)
         simulator.set_parameters(np.repeat(values, len(self), axis=0))
-        visited = simulator.replay(
-            np.tile(self.starts, (copies, 1)), np.tile(self.actions, (copies, 1, 1))
-        )
+        visited = self.replay(simulator, copies)
         errors = (visited.reshape(copies, *self.targets.shape) - self.targets) * self.weights
         known = np.count_nonzero(self.weights, axis=(1, 2))
         return errors.reshape(copies, len(self), -1) / np.sqrt(known)[:, None]
@@ -90,7 +93,7 @@ class Windows:
         return self.residuals(world.simulator(len(self), forces=False), values[None])[0]
 
 
-def _typical_change(data: Audit, task: MujocoTask) -> np.ndarray:
+def typical_change(data: Audit, task: MujocoTask) -> np.ndarray:
     rows = slice(None, None, len(data.episodes) // 2000 + 1)
     change = np.abs(task.state(data.episodes.next_observations[rows]) - data.states[rows])
     # A high quantile: like a standard deviation, but corrupt rows cannot inflate it.

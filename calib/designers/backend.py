@@ -1,5 +1,6 @@
 """The OTED fit: a behaviour policy, a search for each seed, a choice, and a refinement."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -101,7 +102,9 @@ def fit_oted(
         shares, name = (draws[:, [column]] == allowed).mean(axis=0), world.names[column]
         weights[name] = np.column_stack([allowed, shares]).tolist()
         low, high = np.quantile(draws[:, column], [0.025, 0.975], method="nearest").tolist()
-        parameters[name] = Estimate(allowed[shares.argmax()], low, high, parameters[name].status)
+        parameters[name] = replace(
+            parameters[name], value=allowed[shares.argmax()], low=low, high=high
+        )
     figures = level_pictures(problem, draws, config.seed) if world.task.action_choices else []
     return Fit(
         parameters=parameters,
@@ -137,6 +140,6 @@ def _estimates(
     return {
         parameter.name: Estimate.within(parameter, *row)
         if matters
-        else Estimate(row[0], None, None, "no_effect")
+        else Estimate.without_effect(parameter, row[0])
         for parameter, row, matters in zip(world.free, rows, responds, strict=True)
     }

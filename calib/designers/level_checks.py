@@ -17,14 +17,13 @@ _SHOWN = 6
 
 def _shares(transitions: Transitions, task: GridTask) -> tuple[np.ndarray, np.ndarray]:
     """Of free moves that fail, and of wall and lava in first views; and their variances."""
-    before, after = (
-        decode(t.numpy(), task.id)
-        for t in (transitions.observations, transitions.next_observations)
-    )
-    free = (before[:, *AHEAD] == EMPTY) & (transitions.actions[:, 0].numpy() == FORWARD)
+    prologue = ~transitions.observations.flatten(1).any(dim=1).bool().numpy()
+    before = decode(transitions.observations.numpy()[~prologue], task.id)
+    reached = decode(transitions.next_observations.numpy(), task.id)
+    first, after = reached[prologue], reached[~prologue]
+    free = (before[:, *AHEAD] == EMPTY) & (transitions.actions.numpy()[~prologue, 0] == FORWARD)
     samples = [(before[free] == after[free]).all(axis=(1, 2))]
     if task.has_obstacles:
-        first = after[(before == UNSEEN).all(axis=(1, 2))]
         seen = (first != UNSEEN).sum(axis=(1, 2))
         samples += [(first == kind).sum(axis=(1, 2)) / seen for kind in (WALL, LAVA)]
     means, variances = np.array(

@@ -1,7 +1,7 @@
 """Which task and engine recorded a dataset: from what it says, then by trial replay."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Trial(Problem):
     world: MujocoWorld
     solution: Solution
     errors: np.ndarray  # on more windows than were fitted: variants may differ in rare contacts
+    rivals: tuple[MujocoWorld, ...] = ()  # every variant, unless this one is exact
 
     @property
     def exact_share(self) -> float:
@@ -210,7 +211,9 @@ def _best_variant(
         best = compare(best.solution.values if better is None else better)
         if better is None:
             break
-    return best
+    return (
+        best if best.is_exact else replace(best, rivals=tuple(_distinct_worlds(variants, config)))
+    )
 
 
 def _distinct_worlds(variants: list[Variant], config: FitConfig) -> Iterator[MujocoWorld]:

@@ -31,6 +31,7 @@ class Solution:
     residuals: np.ndarray  # (windows, residuals)
     jacobian: np.ndarray  # (windows, residuals, parameters), per unit of each parameter's scale
     errors: np.ndarray  # (windows,)
+    robust: bool = True  # else the residuals are weighted already
 
     @property
     def loss_scale(self) -> float:
@@ -41,7 +42,7 @@ class Solution:
 
     @property
     def weights(self) -> np.ndarray:
-        return 1 / (1 + (self.errors / self.loss_scale) ** 2)
+        return 1 / (1 + self.robust * (self.errors / self.loss_scale) ** 2)
 
     @property
     def scores(self) -> np.ndarray:
@@ -50,8 +51,16 @@ class Solution:
 
     @property
     def curvature(self) -> np.ndarray:
-        rows = (np.sqrt(self.weights)[:, None, None] * self.jacobian).reshape(-1, len(self.values))
+        rows = (np.sqrt(self.weights)[:, None, None] * self.jacobian).reshape(
+            -1, self.jacobian.shape[-1]
+        )
         return np.einsum("np,nq->pq", rows, rows)  # not BLAS, whose sums vary with its threads
+
+    @property
+    def hessian(self) -> np.ndarray:
+        """The curvature, with that of the Cauchy loss itself."""
+        squares = np.einsum("wp,wq->pq", self.scores, self.scores)
+        return self.curvature - self.robust * 2 * squares / self.loss_scale**2
 
 
 def solve(
@@ -62,7 +71,7 @@ def solve(
     current, damping = linearise(start), 1e-4
     with progress_bar("Fitting", MAX_ITERATIONS, " iterations") as bar:
         for _ in range(MAX_ITERATIONS):
-            step = _bounded_step(world, current, damping)
+            step = bounded_step(world, current, damping)
             values = np.clip(current.values + step * world.scales, *world.bounds)
             if np.abs(step).max() < tolerance:
                 return replace(current, values=values)  # too small a step to need checking
@@ -76,6 +85,13 @@ def solve(
                 break
             bar.update()
     return current
+
+
+def evaluate(world: MujocoWorld, windows: Windows, values: np.ndarray) -> Solution:
+    """The residuals at these values, with no slopes."""
+    residuals = windows.residuals_at(world, values)
+    slopes = np.zeros((*residuals.shape, 0))
+    return Solution(values, np.nan_to_num(residuals), slopes, window_errors(residuals))
 
 
 def escape(world: MujocoWorld, windows: Windows, at: Solution) -> np.ndarray | None:
@@ -115,7 +131,9 @@ def _lineariser(world: MujocoWorld, windows: Windows) -> Callable[[np.ndarray], 
     return linearise
 
 
-def _bounded_step(world: MujocoWorld, at: Solution, damping: float) -> np.ndarray:
+def bounded_step(
+    world: MujocoWorld, at: Solution, damping: float, largest: float = _LARGEST_STEP
+) -> np.ndarray:
     """The damped Gauss-Newton step, among the parameters that no bound is holding back."""
     gradient, (low, high) = at.scores.sum(axis=0), world.bounds
     moving = ~np.where(gradient > 0, at.values <= low + 1e-12, at.values >= high - 1e-12)
@@ -126,5 +144,5 @@ def _bounded_step(world: MujocoWorld, at: Solution, damping: float) -> np.ndarra
     step[moving] = -np.linalg.solve(hessian, gradient[moving])
     # Stop short of a bound on first meeting it: at zero friction or mass the slopes mislead.
     room = np.where(step < 0, at.values - low, high - at.values) / world.scales
-    reach = np.minimum(np.where(room > _NEAR_BOUND, 0.8 * room, room), _LARGEST_STEP)
+    reach = np.minimum(np.where(room > _NEAR_BOUND, 0.8 * room, room), largest)
     return np.clip(step, -reach, reach)

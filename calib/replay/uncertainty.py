@@ -1,62 +1,66 @@
-"""Intervals and a status for each fitted parameter."""
+"""The covariance of a fit's errors."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
 
-from calib.estimates import Estimate, Status
+from calib.replay.attempts import BLOCKS, Attempt
 from calib.replay.solver import Solution
-from calib.simulators.mujoco_world import MujocoWorld
 
-_CLUSTERS = 30
-# Noise on start states and missing physics bias a replay, and more windows do not remove bias.
-# The allowance for it is the scatter that a fit to this many windows would have.
-_WINDOWS_FOR_BIAS = 8
+QUANTILE = float(stdtrit(BLOCKS - 1, 0.975))
+# Contacts make the fit nonlinear, which adds error that its slopes do not show.
+_WIDENING = 1.25
+# Missing physics biases a fit, and more rows do not remove bias. The allowance for it is the
+# scatter that a fit to this many rows would have.
+_ROWS_FOR_BIAS = 8
 _NO_EFFECT = 1e-6  # change in error for a change of one scale
-_CONFOUNDED = 1e6  # variance inflation from the other parameters
-# Rounding and small engine differences are not random, so scatter does not show them.
-_NARROWEST = 1e-4
+_NEAR_LIMIT, _NUDGE = 0.85, 0.01  # shares of the action limit
 
 
 def has_no_effect(solution: Solution) -> np.ndarray:
     return np.sqrt(np.diag(solution.curvature) / len(solution.errors)) < _NO_EFFECT
 
 
-def estimates(world: MujocoWorld, solution: Solution) -> tuple[dict[str, Estimate], np.ndarray]:
-    """Estimates by name, and their covariance, which is zero for undetermined parameters."""
-    dead = has_no_effect(solution)
-    live = np.ix_(~dead, ~dead)
-    norms = np.sqrt(np.diag(solution.curvature)[~dead])
-    correlation = solution.curvature[live] / np.outer(norms, norms)
-    confounded = np.zeros_like(dead)
-    inflation = np.diag(np.linalg.inv(correlation + 1e-12 * np.eye(len(norms))))
-    confounded[~dead] = inflation > _CONFOUNDED
-
-    clusters = min(_CLUSTERS, len(solution.errors))
-    determined = ~dead & ~confounded
-    covariance = _covariance(solution, clusters) * np.outer(determined, determined)
-    widths = np.maximum(stdtrit(clusters - 1, 0.975) * np.sqrt(np.diag(covariance)), _NARROWEST)
-
-    results = {}
-    for index, parameter in enumerate(world.free):
-        value, width = float(solution.values[index]), float(widths[index]) * parameter.scale
-        if determined[index]:
-            results[parameter.name] = Estimate.within(
-                parameter, value, value - width, value + width
-            )
-        else:
-            status: Status = "no_effect" if dead[index] else "confounded"
-            results[parameter.name] = Estimate(value, None, None, status)
-    return results, covariance * np.outer(world.scales, world.scales)
-
-
-def _covariance(solution: Solution, clusters: int) -> np.ndarray:
-    """The sandwich covariance over blocks of windows, plus an allowance for bias."""
-    scores = solution.scores
-    # The second term comes from the curvature of the Cauchy loss.
-    squares = np.einsum("wp,wq->pq", scores, scores)
-    hessian = solution.curvature - 2 * squares / solution.loss_scale**2
-    totals = np.array([block.sum(axis=0) for block in np.array_split(scores, clusters)])
-    scatter = clusters * np.atleast_2d(np.cov(totals, rowvar=False))
-    bias = squares * len(scores) / _WINDOWS_FOR_BIAS
+def covariance(solution: Solution, biased: bool = False) -> np.ndarray:
+    """The sandwich covariance over blocks of consecutive rows, in units of the scales."""
+    scores, hessian = solution.scores, solution.hessian
+    squares, blocks = np.einsum("wp,wq->pq", scores, scores), min(BLOCKS, len(scores))
+    totals = np.array([block.sum(axis=0) for block in np.array_split(scores, blocks)])
+    scatter = blocks * np.atleast_2d(np.cov(totals, rowvar=False))
+    if not solution.robust:
+        scatter = scatter + hessian  # the noise alone causes this much
+    scatter = scatter + biased * squares * len(scores) / _ROWS_FOR_BIAS
     inverse = np.linalg.pinv(hessian, 1e-13, hermitian=True)
-    return inverse @ (scatter + bias) @ inverse
+    return _WIDENING**2 * inverse @ scatter @ inverse
+
+
+def allowing_for_saturation(attempt: Attempt, biased: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The values and their covariance, if actions near the limit may act as smaller ones.
+
+    Unlogged noise on such an action is cut off on one side, which would pass for a lower gain.
+    """
+    world, solution = attempt.world, attempt.solution
+    limit, count = world.task.action_limit, len(world.free)
+    if attempt.is_exact or biased or not np.isfinite(limit):
+        return solution.values, covariance(solution, biased)
+
+    def shrink(_: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        nearness = ((np.abs(actions) / limit - _NEAR_LIMIT) / (1 - _NEAR_LIMIT)).clip(0, 1)
+        return actions * (1 - _NUDGE * nearness**2)
+
+    base, shrunk = (attempt.respond(replace(attempt.fitted, transformer=t)) for t in (None, shrink))
+    column = np.nan_to_num(shrunk - base)
+    sizes = np.abs(column).max(axis=1)
+    if np.count_nonzero(sizes) < 0.1 * len(sizes):
+        return solution.values, covariance(solution)
+    column[sizes > 10 * np.quantile(sizes[sizes > 0], 0.9)] = 0  # a contact switched
+    wider = replace(solution, jacobian=np.dstack([solution.jacobian, column / _NUDGE]))
+    pull = (
+        wider.scores.sum(axis=0)[-1]
+        - wider.curvature[-1, :count]
+        @ np.linalg.lstsq(solution.curvature, solution.scores.sum(axis=0))[0]
+    )
+    step = -np.linalg.pinv(wider.hessian, 1e-13, hermitian=True)[:count, -1] * pull
+    values = np.clip(solution.values + step * world.scales, *world.bounds)
+    return values, covariance(wider)[:count, :count]

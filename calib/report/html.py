@@ -10,7 +10,7 @@ import numpy as np
 from calib.calibration import Calibration
 from calib.figures import Figure
 from calib.report import charts
-from calib.report.wording import COLUMNS, facts, parameter_rows
+from calib.report.wording import COLUMNS, facts, notes, parameter_rows
 
 
 def render_html(calibration: Calibration, figures: Sequence[Figure]) -> str:
@@ -24,6 +24,7 @@ def render_html(calibration: Calibration, figures: Sequence[Figure]) -> str:
         calibration=calibration,
         columns=COLUMNS,
         rows=parameter_rows(calibration),
+        notes=notes(calibration),
         facts=facts(calibration),
         sections=sections,
         correlations=_correlations(calibration),

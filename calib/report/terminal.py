@@ -13,7 +13,7 @@ from calib.calibration import Calibration
 from calib.datasets.audit import Finding
 from calib.datasets.episodes import Episodes
 from calib.errors import printable
-from calib.report.wording import COLUMNS, facts, parameter_rows
+from calib.report.wording import COLUMNS, facts, notes, parameter_rows
 
 if TYPE_CHECKING:  # `fit` and `inspect` print too, and need none of evaluation's imports
     from calib.evaluating import Evaluation
@@ -27,9 +27,12 @@ def print_calibration(calibration: Calibration) -> None:
     console.print(Text.assemble(verdict, calibration.reason), soft_wrap=True)
     table = Table(*COLUMNS, box=box.SIMPLE_HEAD)
     for row in parameter_rows(calibration):
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     console.print(table if table.rows else "")
-    _print_facts(facts(calibration), calibration.data.findings)
+    _print_facts(
+        [*(("Note", note) for note in notes(calibration)), *facts(calibration)],
+        calibration.data.findings,
+    )
 
 
 def print_inspection(episodes: Episodes, environment: str, findings: Sequence[Finding]) -> None:

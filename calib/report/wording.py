@@ -8,11 +8,25 @@ COLUMNS = ("parameter", "start", "value", "95% interval", "status")
 def parameter_rows(calibration: Calibration) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for name, estimate in calibration.parameters.items():
-        interval = "" if estimate.low is None else f"{estimate.low:.5g} to {estimate.high:.5g}"
+        interval = "" if estimate.low is None else f"above {estimate.low:.3g}"
+        if estimate.high is not None:
+            interval = f"{estimate.low:.5g} to {estimate.high:.5g}"
         start = f"{calibration.start[name]:.5g}"
         rows.append((name, start, f"{estimate.value:.5g}", interval, estimate.status))
     return rows + [
         (name, "", f"{value:.5g}", "", "fixed") for name, value in calibration.fixed.items()
+    ]
+
+
+def notes(calibration: Calibration) -> list[str]:
+    """What was added and why, and what is not identified. Equal notes are joined."""
+    names: dict[str, list[str]] = {}
+    for name, estimate in calibration.parameters.items():
+        if estimate.note:
+            names.setdefault(estimate.note, []).append(name)
+    details = calibration.details.get("physical") or calibration.details
+    return details.get("added", []) + [
+        f"{', '.join(group)}: {note}" for note, group in names.items()
     ]
 
 
@@ -41,6 +55,13 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
             f"({unit})",
         ),
     ]
+    if share := calibration.details.get("noise_share"):
+        lines.append(
+            (
+                "Sensor noise",
+                f"about {100 * share:.2g}% of a channel's deviation; states were estimated",
+            )
+        )
     for name, pairs in calibration.weights.items():
         shown = [f"{value:g} ({weight:.0%})" for value, weight in pairs if weight >= 0.005]
         lines.append(("Weights", f"{name}: {', '.join(shown)}"))

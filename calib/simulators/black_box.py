@@ -70,7 +70,7 @@ class EnvironmentBatch:
 
     def set_parameters(self, values: np.ndarray, which: np.ndarray | None = None) -> None:
         if self._names:
-            rows = chosen_rows(self.size, which).tolist()
+            rows: list[int] = chosen_rows(self.size, which).tolist()
             for index, row in zip(rows, values.tolist(), strict=True):
                 self._envs[index].assign(dict(zip(self._names, row, strict=True)))
 
@@ -85,7 +85,7 @@ class EnvironmentBatch:
         """An environment whose episode has ended stands still until it is reset."""
         space, rewards = self._space, np.zeros(self.size)
         actions = actions.clip(space.low, space.high).astype(space.dtype)
-        for index in np.flatnonzero(~self._ended.any(axis=0)):
+        for index in np.flatnonzero(~self._ended.any(axis=0)).tolist():
             observation, rewards[index], *ended, _ = self._envs[index].step(actions[index])
             self._observations[index], self._ended[:, index] = observation, ended
         return Step(self._observations.copy(), rewards, *self._ended.copy())

@@ -39,7 +39,8 @@ def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
     friction = float(model.geom_friction[:, 0].max())
     frictions = _target(model, "geom_friction", np.s_[:, 0], friction)
     gravity = _target(model, "opt.gravity", np.s_[2:], None)
-    every = np.s_[:]
+    every, driven = np.s_[:], np.isin(model.dof_jntid, model.actuator_trnid[:, 0])
+    dry = _target(model, "dof_frictionloss", driven, None)
     return [
         Parameter("friction", friction, 0.02, 5.0, (frictions,)),
         Parameter("gain", 1.0, 0.05, 5.0, _gain_targets(model, every), _ANY),
@@ -48,6 +49,9 @@ def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
         Parameter("damping", 1.0, 0.0, 20.0, (_target(model, "dof_damping", every, 1.0),)),
         Parameter("armature", 1.0, 0.0, 20.0, (_target(model, "dof_armature", every, 1.0),)),
         Parameter("stiffness", 1.0, 0.0, 20.0, (_target(model, "jnt_stiffness", every, 1.0),)),
+        Parameter(
+            "frictionloss", float(np.median(model.dof_frictionloss[driven])), 0.0, 50.0, (dry,)
+        ),
     ]
 
 
@@ -83,13 +87,23 @@ def _element_parameters(model: mujoco.MjModel) -> list[Parameter]:
     return parameters
 
 
-def find_parameters(model: mujoco.MjModel, patterns: Iterable[str]) -> list[Parameter]:
+def find_parameters(
+    model: mujoco.MjModel, patterns: Iterable[str], strict: bool = True
+) -> list[Parameter]:
     """The parameters that `patterns` name, in order and without repeats. `*` is a wildcard."""
     known = _whole_model_parameters(model)
     patterns = list(patterns)
     if not {parameter.name for parameter in known}.issuperset(patterns):
         known += _element_parameters(model)
-    return select(known, patterns)
+    return select(known, patterns, strict)
+
+
+def read_value(model: mujoco.MjModel, parameter: Parameter) -> float:
+    """The parameter's present value, going by most of the entries that it sets."""
+    field, entries, per_unit = parameter.targets[0]
+    used = per_unit != 0
+    values = model_field(model, field).flat[entries[used]] / per_unit[used]
+    return float(np.median(values)) if used.any() else parameter.nominal
 
 
 def write_values(

@@ -1,16 +1,16 @@
 """The world of a MuJoCo model, whose state can be set."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import mujoco
 import numpy as np
 
 from calib.simulators.batched import MujocoSimulator
 from calib.simulators.distribution import ClippedGaussian
-from calib.simulators.model_parameters import find_parameters, write_model
+from calib.simulators.model_parameters import find_parameters, read_value, write_model
 from calib.simulators.models import export_xml, load_model, parse_model
 from calib.simulators.parameters import Parameter
 from calib.simulators.tasks import MujocoTask
@@ -34,8 +34,26 @@ class MujocoWorld(World):
     def _held(self) -> list[Parameter]:
         return self.find(self.fixed)
 
-    def find(self, patterns: Iterable[str]) -> list[Parameter]:
-        return find_parameters(self._stock, patterns)
+    def find(self, patterns: Iterable[str], strict: bool = True) -> list[Parameter]:
+        return find_parameters(self._stock, patterns, strict)
+
+    def freeing(self, name: str) -> Self:
+        """This world with one more free parameter, the last, which starts where it now stands."""
+        (parameter,), model = self.find([name]), self.model()
+        self.write(model, np.array(self.start))
+        value = self.fixed.get(name, read_value(model, parameter))
+        fixed = {other: held for other, held in self.fixed.items() if other != name}
+        return replace(self, free=(*self.free, parameter), start=(*self.start, value), fixed=fixed)
+
+    def without(self, name: str) -> Self:
+        kept = [index for index, other in enumerate(self.names) if other != name]
+        return replace(self, free=tuple(self.free[i] for i in kept)).at(self.start[i] for i in kept)
+
+    def moved_to(self, other: "MujocoWorld") -> Self:
+        """The same parameters and values, on the other's version of the model and its engine."""
+        pairs = zip(self.free, other.find(self.names), strict=True)
+        free = tuple(replace(new, low=old.low, high=old.high) for old, new in pairs)
+        return replace(self, task=other.task, engine=other.engine, free=free)
 
     def model(self) -> mujoco.MjModel:
         """A fresh model, with the fixed values."""

@@ -31,6 +31,10 @@ class Parameter:
     acts_at_reset: bool = False  # it shapes how an episode begins, and no step
 
     @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
     def scale(self) -> float:
         """A typical magnitude, against which steps and uncertainties are judged."""
         return abs(self.nominal) or (self.high - self.low) / 10
@@ -45,12 +49,14 @@ class Parameter:
 Finder = Callable[[Iterable[str]], list[Parameter]]
 
 
-def select(known: Sequence[Parameter], patterns: Iterable[str]) -> list[Parameter]:
+def select(
+    known: Sequence[Parameter], patterns: Iterable[str], strict: bool = True
+) -> list[Parameter]:
     """The parameters that `patterns` name, in order and without repeats. `*` is a wildcard."""
     found: dict[str, Parameter] = {}
     for pattern in patterns:
         matches = {p.name: p for p in known if fnmatchcase(p.name.lower(), pattern.lower())}
-        if not matches:
+        if strict and not matches:
             raise _unknown_parameter(pattern, [parameter.name for parameter in known])
         found |= matches
     return list(found.values())

@@ -1,0 +1,43 @@
+"""Least squares over a chain of states, in linear time through a banded Cholesky factor."""
+
+import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
+
+_DAMPING = 1e-3  # holds a state that nothing measures
+
+
+class Chain:
+    """Minimises |known * (misfits + x)|^2 + |defects + slopes @ x[k] - links * x[k + 1]|^2 over x.
+
+    `starts` are the nodes k that a step leads on from; `slopes` is (steps, n, n), `links` is
+    (steps, n) and `known` is (nodes, n).
+    """
+
+    def __init__(
+        self, starts: np.ndarray, slopes: np.ndarray, links: np.ndarray, known: np.ndarray
+    ) -> None:
+        self.starts, self.slopes = starts, slopes
+        self.links, self.known = links[:, :, None], known[:, :, None]
+        nodes, n = known.shape
+        # Each node's block column: its own block, the next node's, and zeros to pad the band.
+        columns, diagonal = np.zeros((nodes, 3 * n, n)), np.arange(n)
+        columns[starts, :n] = slopes.mT @ slopes
+        columns[starts, n : 2 * n] = -self.links * slopes
+        own = known + _DAMPING
+        own[starts + 1] += links**2
+        columns[:, diagonal, diagonal] += own
+        band = columns[:, np.arange(2 * n)[:, None] + diagonal, diagonal].swapaxes(0, 1)
+        self._factor = cholesky_banded(band.reshape(2 * n, -1), lower=True, check_finite=False)
+
+    def solve(self, misfits: np.ndarray, defects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each last-axis column: the best x, and what it leaves, (nodes, 2n), misfits first."""
+        starts, pull = self.starts, self.known * misfits
+        pull[starts] += self.slopes.mT @ defects
+        pull[starts + 1] -= self.links * defects
+        flat = pull.reshape(-1, pull.shape[-1])
+        moves = -cho_solve_banded((self._factor, True), flat, check_finite=False).reshape(
+            pull.shape
+        )
+        left = np.zeros_like(moves)
+        left[starts] = defects + self.slopes @ moves[starts] - self.links * moves[starts + 1]
+        return moves, np.hstack([self.known * (misfits + moves), left])
