@@ -13,7 +13,7 @@ from calib.simulators.tasks import find_task
 from calib.simulators.transformed import TransformedSimulator
 
 BODIES, STEPS = ("Hopper", "HalfCheetah"), 1000
-GROUPS, TRIALS_IN_GROUP = range(1, 6), 10
+GROUPS, TRIALS_IN_GROUP = range(2, 7), 10
 SENSOR_NOISE, ACTION_NOISE = 0.03, 0.05
 
 

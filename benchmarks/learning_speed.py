@@ -25,7 +25,7 @@ from calib.agents.agent import Agent
 GOALS = {"ppo": ("Hopper", 2500), "sac": ("HalfCheetah", 2000)}
 CHECK_STEPS = {"ppo": 16_384, "sac": 2048}
 MOST_STEPS = {"ppo": 1_000_000, "sac": 100_000}
-MOST_DEFAULT_SAC_STEPS = 16_384  # minutes already, which is enough for a lower bound
+MOST_DEFAULT_SAC_STEPS = 12_288  # minutes already, which is enough for a lower bound
 SEEDS = (2, 3, 4)
 TIMED_SECONDS = (5.0, 20.0)  # from the first step; SAC's first ones are random, and so faster
 

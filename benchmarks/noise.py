@@ -11,7 +11,7 @@ from calib.collecting import record
 from calib.simulators.catalogue import build_world
 from calib.simulators.tasks import find_task
 
-PERCENTS, SEEDS = (3, 10, 25, 50), (2, 3, 4)
+PERCENTS, SEEDS = (3, 10, 50), (2, 3, 4)
 METHODS = ("replay", "sysid", "sysid-robust", "oted")
 
 

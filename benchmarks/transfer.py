@@ -27,7 +27,7 @@ TARGETS = {
     "Hopper": {"friction": 1.5, "gain": 1.2, "gravity": -6.54},
     "HalfCheetah": {"friction": 0.9, "gain": 1.2, "gravity": -6.54},
 }
-STEPS = {"ppo": 800_000, "sac": 150_000}
+STEPS = {"ppo": 800_000, "sac": 120_000}
 SEEDS = (2, 3, 4)  # the presets were tuned with seeds 0 and 1, under stock physics
 LOGS = ROOT / "runs" / "transfer"
 

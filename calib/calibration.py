@@ -4,11 +4,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from calib.datasets.audit import Finding
+from calib.errors import InputError
 from calib.estimates import Estimate
 from calib.policies.transformer import ActionTransformer
 from calib.simulators.catalogue import build_world, open_task
 from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.interface import Task
+from calib.simulators.robot import RobotTask
 from calib.simulators.transformed import Doubt
 from calib.simulators.world import World
 from calib.validation import Validation, Verdict
@@ -45,6 +47,7 @@ class Calibration:
     model_xml: str | None  # only MuJoCo has one
     simulator: str = "mujoco"  # the kind of World
     weights: dict[str, list[list[float]]] = field(default_factory=dict)  # of allowed values
+    robot: RobotTask | None = None  # the user's own model, before the fit
     transformer: ActionTransformer | None = field(default=None, compare=False)
 
     @property
@@ -54,7 +57,7 @@ class Calibration:
 
     @property
     def task(self) -> Task:
-        return open_task(self.env, self.env_options)
+        return self.robot or open_task(self.env, self.env_options)
 
     @property
     def distribution(self) -> ClippedGaussian:
@@ -80,6 +83,13 @@ class Calibration:
         doubt = Doubt(**self.details["doubt"]) if self.transformer and randomise else None
         return replace(world, transformer=self.transformer, doubt=doubt)
 
+    def require_reward(self) -> None:
+        if self.robot:
+            raise InputError(
+                f"{self.env} has no reward. Give one in Python, as calib.make_env(run, reward=...) "
+                "or calib.make_sb3_env(run, n, reward=...)."
+            )
+
     @property
     def identity(self) -> str:
         """Text that differs between any two calibrated simulators."""
@@ -88,19 +98,19 @@ class Calibration:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of result.json."""
-        content = {"format": FORMAT, **asdict(replace(self, transformer=None))}
-        del content["model_xml"], content["transformer"]
-        return content | {"grounded": self.transformer is not None}
+        content = {"format": FORMAT, **asdict(replace(self, transformer=None, robot=None))}
+        del content["model_xml"], content["transformer"], content["robot"]
+        assets = sorted(self.robot.assets) if self.robot else None
+        return content | {"grounded": self.transformer is not None, "robot_assets": assets}
 
     @classmethod
-    def from_dict(
-        cls, content: dict[str, Any], model_xml: str | None, transformer: ActionTransformer | None
-    ) -> "Calibration":
+    def from_dict(cls, content: dict[str, Any], **from_other_files: Any) -> "Calibration":
         data = content["data"]
         content = content | {
             "parameters": {k: Estimate(**v) for k, v in content["parameters"].items()},
             "validation": Validation(**content["validation"]),
             "data": DataSummary(**data | {"findings": [Finding(**f) for f in data["findings"]]}),
         }
-        fields = {key: value for key, value in content.items() if key not in ("format", "grounded")}
-        return cls(**fields, model_xml=model_xml, transformer=transformer)
+        for key in ("format", "grounded", "robot_assets"):
+            content.pop(key, None)
+        return cls(**content, **from_other_files)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from calib.designers.config import OtedConfig
+from calib.errors import InputError
 from calib.grounding.config import GaratConfig, GatConfig
 from calib.options import (
     Device,
@@ -16,6 +17,7 @@ from calib.options import (
     parse_names,
     parse_values,
 )
+from calib.robots.config import RobotConfig
 
 Backend = Literal["auto", "replay", "oted", "garat", "gat"]
 Engine = Literal["auto", "2.0", "3.2", "current"]
@@ -30,7 +32,7 @@ class ReplayConfig:
         horizon: Control steps in each stretch. Above 1, the logged states are taken as exact.
     """
 
-    windows: int = 6000
+    windows: int = 4000
     horizon: int = 1
 
     def __post_init__(self) -> None:
@@ -39,7 +41,7 @@ class ReplayConfig:
 
 
 @dataclass
-class FitConfig:
+class FitConfig(RobotConfig):
     """The fit.
 
     Args:
@@ -60,6 +62,7 @@ class FitConfig:
     fix: dict[str, float] = field(default_factory=dict)
     bounds: dict[str, list[float]] = field(default_factory=dict)
     allowed: dict[str, list[float]] = field(default_factory=dict)
+    tie: list[str] = field(default_factory=list)
     engine: Engine = "auto"
     seed: int = 0
     threads: int = 0
@@ -72,12 +75,18 @@ class FitConfig:
     gat: GatConfig = field(default_factory=GatConfig)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        self.tie = parse_names(self.tie)
         self.params = None if self.params is None else parse_names(self.params)
         self.init, self.fix = parse_values(self.init, "--init"), parse_values(self.fix, "--fix")
         self.bounds, self.allowed = parse_bounds(self.bounds), parse_allowed(self.allowed)
         self.engine = str(self.engine)  # type: ignore[assignment]  # YAML reads 2.0 as a number
         self.policy = self.policy and str(Path(self.policy).expanduser().resolve())
         check_choices(self)
+        if self.tie and not self.model:
+            raise InputError(
+                "--tie is for your own robot. Give --model, or fit a whole-model factor."
+            )
         check_range("seed", self.seed, 0, 2**32 - 1)
         check_range("threads", self.threads, 0, 1024)
         check_range("max_rows", self.max_rows, 1000, 100_000_000)

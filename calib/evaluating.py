@@ -90,6 +90,7 @@ def _world(
     if env or run is None:
         raise InputError("Say where to evaluate with either --env ID or --run FOLDER.")
     fitted = load(run)
+    fitted.require_reward()
     if not values and not engine:
         return fitted.world(threads=threads)
     values = fitted.values | values

@@ -11,13 +11,17 @@ from calib.calibration import Calibration, DataSummary
 from calib.config import FitConfig
 from calib.datasets.problem import Problem
 from calib.datasets.sources import Source, load_dataset
+from calib.datasets.velocities import with_velocities
 from calib.estimates import Fit
 from calib.figures import Figure
 from calib.options import from_options
 from calib.problems import GROUNDINGS, choose_backend, other_task, pose
 from calib.replay.backend import fit_replay
 from calib.replay.detection import detect
+from calib.robots.export import check_export
 from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.robot import RobotTask
+from calib.simulators.tasks import find_task
 from calib.trajectories import trajectory_charts
 from calib.validation import nominal
 
@@ -35,25 +39,15 @@ def fit(
     folder = None if out is None else Path(out)
     if folder:
         runs.check_folder(folder, settings)
-    episodes = load_dataset(dataset, config.max_rows)
-    task = other_task(episodes, config)
-    backend = choose_backend(episodes, task, config)
+    backend, problem, result = _begin(dataset, config)
     grounds = backend in GROUNDINGS
-    # A grounding fits parameters first only if it is asked to.
-    fits_parameters = not grounds or bool(config.params)
-    result: Fit | None = None
-    problem: Problem
-    if task is None and fits_parameters and backend != "oted":
-        problem, result = fit_replay(detect(episodes, config), config)
-    else:
-        problem = pose(episodes, task, config, fits_parameters)
     if grounds or result is None:
         from calib.policies.behaviour import given_policy  # PyTorch takes seconds to import
 
         policy = given_policy(problem, config.policy)
         if folder:
             runs.begin(folder, settings)
-        if fits_parameters and result is None:
+        if problem.world.free and result is None:
             from calib.designers.backend import fit_oted
 
             result = fit_oted(problem, policy, config, folder)
@@ -63,10 +57,41 @@ def fit(
             result = fit_grounding(backend, problem, result, policy, config)
     assert result
     calibration = _conclude(backend, problem, result)
+    if calibration.robot:
+        calibration.details["export_difference"] = check_export(calibration, problem)
     if folder:
         runs.begin(folder, settings)
         runs.finish(folder, calibration, [*_motion(problem, result), *result.figures])
     return calibration
+
+
+def _begin(
+    dataset: Source | Sequence[Source], config: FitConfig
+) -> tuple[str, Problem, Fit | None]:
+    """The backend and its problem, and the replay fit if one is wanted, which needs no folder."""
+    if config.model:
+        from calib.replay.hardware import fit_hardware
+        from calib.robots.problem import pose_robot  # PyArrow is slow to import
+
+        backend = choose_backend(None, None, config)
+        problem = pose_robot(dataset, config, _fits_parameters(backend, config))
+        if problem.world.free and backend != "oted":
+            return backend, *fit_hardware(problem, config)
+        return backend, problem, None
+    episodes = load_dataset(dataset, config.max_rows)
+    task = other_task(episodes, config)
+    backend = choose_backend(episodes, task, config)
+    if task is None and config.env:
+        episodes = with_velocities(episodes, find_task(config.env))
+    free = _fits_parameters(backend, config)
+    if task is None and free and backend != "oted":
+        return backend, *fit_replay(detect(episodes, config), config)
+    return backend, pose(episodes, task, config, free), None
+
+
+def _fits_parameters(backend: str, config: FitConfig) -> bool:
+    """A grounding fits parameters first only if it is asked to."""
+    return backend not in GROUNDINGS or bool(config.params)
 
 
 def run_settings(dataset: Source | Sequence[Source], config: FitConfig) -> dict[str, Any]:
@@ -93,7 +118,9 @@ def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
     validation, verdict, reason = result.assessment
     usable = int(data.settable.sum() + problem.held_out.settable.sum())
     origin = data.episodes.origin
-    values = {name: e.value for name, e in result.parameters.items()} | dict(world.fixed)
+    # Tied parameters are listed one by one, each with the estimate of its group.
+    groups = {name: index for index, p in enumerate(world.free) for name in p.members}
+    estimates, order = list(result.parameters.values()), list(groups.values())
     return Calibration(
         backend=backend,
         env=world.task.id,
@@ -101,11 +128,11 @@ def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
         engine=world.engine,
         verdict=verdict,
         reason=reason,
-        parameters=result.parameters,
-        start=dict(zip(world.names, world.start, strict=True)),
+        parameters={name: estimates[index] for name, index in groups.items()},
+        start={name: world.start[index] for name, index in groups.items()},
         fixed=dict(world.fixed),
-        bounds={p.name: [p.low, p.high] for p in world.free},
-        covariance=result.covariance.tolist(),
+        bounds={name: [p.low, p.high] for p in world.free for name in p.members},
+        covariance=result.covariance[order][:, order].tolist(),
         validation=validation,
         data=DataSummary(
             name=origin.name,
@@ -116,8 +143,9 @@ def _conclude(backend: str, problem: Problem, result: Fit) -> Calibration:
             findings=list(data.findings),
         ),
         details=result.details,
-        model_xml=world.export(values),
+        model_xml=world.export(world.at(estimate.value for estimate in estimates).values),
         simulator=world.kind,
+        robot=world.task if isinstance(world.task, RobotTask) else None,
         weights=result.weights,
         transformer=result.transformer,
     )

@@ -50,7 +50,7 @@ def parse_names(names: Any) -> list[str]:
 
 def parse_values(values: Any, flag: str) -> dict[str, float]:
     """`a=1,b=2` or a mapping, as a dict."""
-    return {name: _number(value, name, flag) for name, value in _pairs(values, flag).items()}
+    return {name: _number(value, name, flag) for name, value in parse_pairs(values, flag).items()}
 
 
 def parse_bounds(bounds: Any) -> dict[str, list[float]]:
@@ -73,13 +73,21 @@ def parse_allowed(allowed: Any) -> dict[str, list[float]]:
 
 def _number_lists(lists: Any, flag: str) -> dict[str, list[float]]:
     parsed = {}
-    for name, row in _pairs(lists, flag).items():
+    for name, row in parse_pairs(lists, flag).items():
         items = row if isinstance(row, list | tuple) else str(row).split(":")
         parsed[name] = [_number(item, name, flag) for item in items]
     return parsed
 
 
-def _pairs(values: Any, flag: str) -> dict[str, Any]:
+def parse_numbers(numbers: Any, flag: str) -> list[float]:
+    """A number, `1,2` or a list, as a list."""
+    items = numbers if isinstance(numbers, list | tuple) else str(numbers or "").split(",")
+    return (
+        [0.0] if numbers == 0 else [_number(item, "an entry", flag) for item in parse_names(items)]
+    )
+
+
+def parse_pairs(values: Any, flag: str, example: str = "friction=1.2,gain=0.6") -> dict[str, Any]:
     if values is None or isinstance(values, Mapping):
         return {str(name): value for name, value in (values or {}).items()}
     pairs = {}
@@ -88,7 +96,7 @@ def _pairs(values: Any, flag: str) -> dict[str, Any]:
         if not equals or name in pairs:
             raise InputError(
                 f"{flag} cannot use {item!r}. Give each name once, with a decimal point in "
-                "numbers, as in friction=1.2,gain=0.6."
+                f"numbers, as in {example}."
             )
         pairs[name] = value
     return pairs

@@ -40,7 +40,7 @@ def other_task(episodes: Episodes, config: FitConfig) -> Task | None:
     return open_task(stored) if stock or not matching_tasks(episodes) else None
 
 
-def choose_backend(episodes: Episodes, task: Task | None, config: FitConfig) -> str:
+def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConfig) -> str:
     backend = config.backend
     if isinstance(task, GridTask):
         if backend not in ("auto", "oted"):
@@ -57,7 +57,7 @@ def choose_backend(episodes: Episodes, task: Task | None, config: FitConfig) -> 
         if backend not in ("auto", "oted"):
             raise InputError("--allowed needs --backend oted, which gives a weight to each value.")
         backend = "oted"
-    if backend in GROUNDINGS and episodes.has_discrete_actions:
+    if backend in GROUNDINGS and episodes and episodes.has_discrete_actions:
         raise InputError(
             f"{episodes.origin.name} has discrete actions. --backend {backend} adds a correction "
             "to each action, so it needs continuous ones."

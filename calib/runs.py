@@ -10,13 +10,16 @@ from typing import Any
 from calib.calibration import FORMAT, Calibration
 from calib.errors import InputError
 from calib.figures import Figure
-from calib.files import as_yaml, reading, write_text, write_yaml
+from calib.files import as_yaml, reading, staged, write_text, write_yaml
 from calib.policies.transformer import ActionTransformer
 from calib.report.html import render_html
+from calib.robots.export import list_changes
 from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.robot import ASSETS, RobotTask
 
 CONFIG, RESULT, MODEL, REPORT = "config.yaml", "result.json", "model.xml", "report.html"
 RANGES, TRANSFORMER = "ranges.yaml", "transformer.npz"
+NOMINAL, CHANGES = "nominal.xml", "changes.txt"
 _PARTIAL = f"<!-- This model lacks the correction in {TRANSFORMER}. Use calib.make_env. -->\n"
 Run = str | os.PathLike[str]
 
@@ -30,9 +33,9 @@ def _obstacle(folder: Path, settings: dict[str, Any]) -> str | None:
         return "already holds a finished run"
     if (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == as_yaml(settings).encode():
         return None
-    taken = [
-        name for name in (CONFIG, MODEL, REPORT, RANGES, TRANSFORMER) if (folder / name).exists()
-    ]
+    names = [CONFIG, MODEL, REPORT, RANGES, TRANSFORMER]
+    names += [NOMINAL, CHANGES, ASSETS] * bool(settings["model"])
+    taken = [name for name in names if (folder / name).exists()]
     return f"already holds a {taken[0]} from another run" if taken else None
 
 
@@ -58,6 +61,12 @@ def begin(folder: Path, settings: dict[str, Any]) -> None:
 
 def finish(folder: Path, calibration: Calibration, figures: list[Figure]) -> None:
     report, result = render_html(calibration, figures), json.dumps(calibration.to_dict(), indent=2)
+    if robot := calibration.robot:
+        for name, content in robot.assets.items():
+            with staged(folder / name) as draft:
+                draft.write_bytes(content)
+        write_text(folder / NOMINAL, str(robot.xml))
+        write_text(folder / CHANGES, list_changes(calibration))
     if calibration.transformer:
         calibration.transformer.save(folder / TRANSFORMER)
     if calibration.model_xml:
@@ -83,7 +92,13 @@ def load(run: Run | Calibration) -> Calibration:
             f"{folder} has format {version!r}, and this release reads format {FORMAT}. "
             "Upgrade calib."
         )
-    model_xml = transformer = None
+    model_xml = transformer = robot = None
+    if (names := content.get("robot_assets")) is not None:
+        with reading(folder / ASSETS, remedy):
+            assets = {name: (folder / ASSETS / Path(name).name).read_bytes() for name in names}
+        with reading(folder / NOMINAL, remedy):
+            xml = (folder / NOMINAL).read_text(encoding="utf-8")
+            robot = RobotTask.of(content["env"], xml, assets, content["env_options"])
     if content.get("simulator", MujocoWorld.kind) == MujocoWorld.kind:
         with reading(folder / MODEL, remedy):
             model_xml = (folder / MODEL).read_text(encoding="utf-8").removeprefix(_PARTIAL)
@@ -91,7 +106,9 @@ def load(run: Run | Calibration) -> Calibration:
         with reading(folder / TRANSFORMER, remedy):
             transformer = ActionTransformer.load(folder / TRANSFORMER)
     with reading(folder / RESULT, remedy):
-        calibration = Calibration.from_dict(content, model_xml, transformer)
+        calibration = Calibration.from_dict(
+            content, model_xml=model_xml, transformer=transformer, robot=robot
+        )
         calibration.distribution.check()
         # Any other simulator may need a module that the caller has yet to import.
         world = None if model_xml is None else calibration.world(randomise=True)

@@ -31,6 +31,7 @@ def learn(
         identity = world.task.id
     else:
         calibration = load(run)
+        calibration.require_reward()
         world, identity = calibration.world(config.randomise, config.threads), calibration.identity
         distribution = calibration.distribution if world.free else None
 

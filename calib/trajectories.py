@@ -4,11 +4,12 @@ import mujoco
 import numpy as np
 
 from calib.datasets.audit import Audit
-from calib.datasets.windows import Windows, spread, start_rows
+from calib.datasets.windows import Windows, open_loop_steps, spread, start_rows
 from calib.figures import Chart, Figure
+from calib.simulators.models import control_period
 from calib.simulators.mujoco_world import MujocoWorld
 
-_SECONDS, _MOST_STEPS = 0.5, 50
+_SECONDS = 0.5
 _WINDOWS, _CHANNELS = 12, 4
 
 
@@ -17,10 +18,7 @@ def trajectory_charts(
 ) -> list[Figure]:
     """Open-loop replays. The one that is drawn has the calibrated model's median error."""
     task, model = calibrated.task, calibrated.model()
-    period, episodes = model.opt.timestep * task.frame_skip, held_out.episodes
-    left = np.cumsum(episodes.lengths)[episodes.episode_ids] - np.arange(len(episodes))
-    longest = int(np.quantile(left[held_out.settable], 0.75))
-    horizon = max(min(round(_SECONDS / period), _MOST_STEPS, longest), 1)
+    period, horizon = control_period(task), open_loop_steps(calibrated, held_out, _SECONDS)
     rows = spread(start_rows(held_out, horizon), _WINDOWS, np.random.default_rng(0))
     windows, shown = Windows.cut(held_out, task, rows, horizon), slice(task.root_size, task.nq)
     paths = {"measured": windows.targets[..., shown]}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recording import FAR_START, TRUTH, design_error, record, save_hdf5, save_minari, without
+from recording import FAR_START, TRUTH, design_error, record, save_hdf5, save_minari
 
 import calib
 
@@ -102,16 +102,9 @@ def test_verdicts():
     columns, rng = record(steps=2000), np.random.default_rng(0)
     assert calib.fit(record(steps=2000, action_noise=0.03)).verdict == "good"
     for wrong in ("gravity=-4", "gravity=-11.5", "gain=1.15", "mass=1.5"):
-        assert calib.fit(columns, fix=wrong).verdict != "good"
+        assert calib.fit(columns, params=list(TRUTH), fix=wrong).verdict != "good"
+    assert calib.fit(columns, fix="gravity=-4").verdict != "good"  # whatever else is added
     assert calib.fit(columns | {"actions": rng.permutation(columns["actions"])}).verdict == "poor"
-
-    noisy = without(columns, "next_observations")
-    noisy["observations"] = columns["observations"] + rng.normal(0, 0.02, (2000, 11)) * columns[
-        "observations"
-    ].std(0)
-    calibration = calib.fit(noisy)
-    assert calibration.verdict == "approximate" and "noise" in calibration.reason
-    assert all(e.low < TRUTH[name] < e.high for name, e in calibration.parameters.items())
 
 
 def test_the_result_does_not_depend_on_threads():

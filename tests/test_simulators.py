@@ -9,7 +9,6 @@ import pytest
 from calib.errors import InputError
 from calib.simulators.engines import ENGINES, engine_of_release
 from calib.simulators.environment import make_gymnasium_env
-from calib.simulators.interface import SettableSimulator
 from calib.simulators.model_parameters import find_parameters
 from calib.simulators.models import export_xml, load_model
 from calib.simulators.mujoco_world import MujocoWorld
@@ -31,7 +30,6 @@ def test_task_matches_gymnasium_step_for_step(env_id, options):
     env = gymnasium.make(env_id, **options)
     task = find_task(env_id, options)
     simulator = MujocoWorld(task).simulator(1)
-    assert isinstance(simulator, SettableSimulator)
     assert task.max_episode_steps == env.spec.max_episode_steps
     assert task.action_limit == env.action_space.high[0]
     rng = np.random.default_rng(0)

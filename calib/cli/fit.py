@@ -1,8 +1,6 @@
 """`calib fit`."""
 
-from typing import Any
-
-from calib.cli.parsing import Parser
+from calib.cli.parsing import ROBOT_FLAGS, Parser
 from calib.config import FitConfig
 from calib.options import from_options
 
@@ -13,6 +11,7 @@ _TEXT_OR_YAML = {
     "fix": "Values to hold, as in gravity=-4.",
     "bounds": "Search ranges, as in friction=0.1:3.",
     "allowed": "The only values that a parameter may take, as in obstacles=0.1:0.2:0.3.",
+    "tie": "Parameters that share one value for each pattern, as in damping:*_hip,damping:*_knee.",
     "engine": "The MuJoCo release to behave as: auto, 2.0, 3.2 or current.",
 }
 
@@ -23,10 +22,7 @@ def run(arguments: list[str]) -> int:
         "dataset", nargs="*", help="Files, Minari folders, or D4RL or Minari ids."
     )
     parser.add_argument("--out", type=str | None, help="The run folder. By default, under runs/.")
-    for name, text in _TEXT_OR_YAML.items():
-        default: Any = getattr(FitConfig(), name)
-        parser.add_argument(f"--{name}", default=default, help=text)
-    parser.add_class_arguments(FitConfig, skip=set(_TEXT_OR_YAML))
+    parser.add_settings(FitConfig, _TEXT_OR_YAML | ROBOT_FLAGS)
     options = parser.parse(arguments)
     dataset, out = options.pop("dataset"), options.pop("out")
     config = from_options(FitConfig, options)

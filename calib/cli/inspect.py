@@ -1,7 +1,8 @@
 """`calib inspect`."""
 
-from calib.cli.parsing import Parser
+from calib.cli.parsing import ROBOT_FLAGS, Parser
 from calib.config import FitConfig
+from calib.robots.config import RobotConfig
 
 
 def run(arguments: list[str]) -> int:
@@ -13,11 +14,12 @@ def run(arguments: list[str]) -> int:
         "--env", type=str | None, help="The environment. Found from the data by default."
     )
     parser.add_argument("--max_rows", type=int, default=2_000_000, help="Sample a larger dataset.")
+    parser.add_settings(RobotConfig, ROBOT_FLAGS)
     options = parser.parse(arguments)
 
     from calib.inspecting import inspect
-    from calib.report.terminal import print_inspection
+    from calib.report.terminal import print_facts
 
     result = inspect(options.pop("dataset"), FitConfig(**options))
-    print_inspection(result.episodes, result.environment, result.findings)
+    print_facts(result.facts, result.findings)
     return 0

@@ -10,6 +10,13 @@ from calib.cli import COMMANDS
 from calib.errors import InputError
 from calib.files import reading
 
+ROBOT_FLAGS = {
+    "columns": "What the logs' columns hold, as in time=t,qpos=pos{},qvel=vel{},ctrl=tau{}.",
+    "degrees": "The logs' angles are in degrees. `--degrees false` says that they are radians.",
+    "kp": "For --drive position: the stiffness, for all joints or for each.",
+    "kd": "For --drive position: the damping, for all joints or for each.",
+}
+
 
 class _StoreIfGiven(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
@@ -31,6 +38,15 @@ class Parser(ArgumentParser):
     def add_positional(self, name: str, nargs: str, help: str) -> None:
         """A positional argument that the config file may give instead."""
         self.add_argument(name, nargs=nargs, help=help, action=_StoreIfGiven).required = False
+
+    def add_settings(self, settings: type, untyped: dict[str, str]) -> None:
+        """A flag for each field. The `untyped` ones also take text, which the dataclass parses."""
+        for name, text in untyped.items():
+            options: dict[str, Any] = {"default": getattr(settings(), name), "help": text}
+            if name == "degrees":
+                options |= {"nargs": "?", "const": True, "type": bool | None}
+            self.add_argument(f"--{name}", **options)
+        self.add_class_arguments(settings, skip=set(untyped))
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         cause = " ".join(message.split()).rstrip(".")

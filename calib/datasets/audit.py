@@ -7,7 +7,7 @@ import numpy as np
 from calib.datasets.episodes import Episodes
 from calib.errors import InputError
 from calib.simulators.interface import Task
-from calib.simulators.models import load_model
+from calib.simulators.models import history_steps, load_model
 from calib.simulators.tasks import MujocoTask
 
 # Far beyond any real reading; MuJoCo itself gives up at 1e10.
@@ -33,6 +33,19 @@ class Audit:
     settable: np.ndarray  # (rows,) bool: the state is known in full, so a replay can start here
     findings: tuple[Finding, ...]
     rows_read: int
+    warm_up: int = 0  # rows at an episode's start, which commands from before it may still affect
+
+    def starts(self, rows: np.ndarray, task: MujocoTask) -> np.ndarray:
+        """These rows' states, each followed by the commands before it.
+
+        Before an episode they are zero, as after a reset, or for a robot the first one.
+        """
+        episodes = self.episodes
+        first = np.maximum.accumulate(np.arange(len(episodes)) * episodes.firsts)[rows, None]
+        earlier = rows[:, None] + np.arange(-history_steps(task), 0)
+        past = episodes.actions[np.maximum(earlier, first)]
+        past[(earlier < first) & (not task.is_robot)] = 0
+        return np.hstack([self.states[rows], past.reshape(len(rows), -1)])
 
     def keep(self, rows: np.ndarray) -> "Audit":
         episodes = self.episodes.keep(rows)

@@ -21,7 +21,7 @@ class Origin:
     env_options: Mapping[str, Any] = field(default_factory=dict)
     mujoco_release: str | None = None
     policy_file: str | None = None  # a file that holds the behaviour policy
-    has_velocities: bool = True  # else those in the observations are only differences
+    unlogged: tuple[int, ...] = ()  # entries of qvel that are only differences of positions
     stale_starts: bool = False  # an episode's first observation is the one before it
 
 

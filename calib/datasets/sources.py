@@ -51,6 +51,18 @@ def load_dataset(source: Source | Sequence[Source], max_rows: int | None = None)
     return concatenate([load_dataset(part, share) for part in source])
 
 
+def are_logs(source: Source | Sequence[Source]) -> bool:
+    """Whether these look like a robot's tables."""
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    if not isinstance(first, str | os.PathLike):
+        return False
+    path = Path(first).expanduser()
+    tabular = path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
+    return (tabular or (path / "meta" / "info.json").is_file()) and not minari.find_data_folder(
+        path
+    )
+
+
 def _from_dict(source: Mapping[str, Any], max_rows: int | None) -> Episodes:
     try:
         columns = {str(k): np.asarray(v) if k in KEYS else None for k, v in source.items()}
@@ -98,6 +110,8 @@ def _read(path: Path, max_rows: int | None) -> Episodes:
     could_be_minari = path.is_dir() or path.suffix in (".json", ".arrow", ".parquet")
     if could_be_minari and (folder := minari.find_data_folder(path)):
         return minari.read_minari(folder, max_rows)
+    if are_logs(path):
+        raise InputError(f"{path} looks like a robot's log. Give its MJCF or URDF with --model.")
     raise InputError(
         f"{path} is not an HDF5 file, a whole npz archive or a Minari dataset. "
         "Give one of those; if it should be one, download or export it again."

@@ -1,17 +1,19 @@
 """Short stretches of a log that a simulator can replay, and the held-out split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from calib.datasets.audit import Audit, is_clipped
 from calib.errors import InputError
 from calib.simulators.interface import SettableSimulator
+from calib.simulators.models import control_period
 from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import MujocoTask
 
 HELD_OUT_SHARE = 0.2
 MIN_ROWS = 20
+_POSES = 12
 EXACT = 1e-3  # a window error below this is rounding, in typical one-step changes
 
 
@@ -40,6 +42,9 @@ def start_rows(data: Audit, horizon: int) -> np.ndarray:
     rows = np.flatnonzero(data.settable[:count] & (ids[:count] == ids[horizon - 1 :]))
     if not len(rows):
         raise InputError(f"No episode has {horizon} usable steps in a row. Use a shorter horizon.")
+    if data.warm_up:
+        settled = rows[(rows >= data.warm_up) & (ids[rows] == ids[(rows - data.warm_up).clip(0)])]
+        return settled if len(settled) else rows
     return rows
 
 
@@ -54,10 +59,11 @@ def spread(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray
 @dataclass(frozen=True)
 class Windows:
     rows: np.ndarray  # (windows,) where each starts in the data
-    starts: np.ndarray  # (windows, state)
+    starts: np.ndarray  # (windows, state and earlier commands)
     actions: np.ndarray  # (windows, steps, action size)
     targets: np.ndarray  # (windows, steps, state) as logged after each action
     weights: np.ndarray  # like targets: 1 / a typical one-step change, or 0 where unknown
+    scored: np.ndarray | slice = field(default_factory=lambda: slice(None))  # of steps * state
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,9 +72,18 @@ class Windows:
     def cut(cls, data: Audit, task: MujocoTask, rows: np.ndarray, horizon: int) -> "Windows":
         steps = rows[:, None] + np.arange(horizon)
         targets = task.state(data.episodes.next_observations[steps])
-        weights = ~is_clipped(targets, task) / typical_change(data, task)
+        weights = ~is_clipped(targets, task) / typical_change(data, task) / horizon
+        # A velocity that is only a difference adds nothing to the positions.
+        weights[..., task.nq + np.array(data.episodes.origin.unlogged, int)] = 0
         weights[..., : task.root_size] = 0
-        return cls(rows, data.states[rows], data.episodes.actions[steps], targets, weights)
+        windows = cls(rows, data.starts(rows, task), data.episodes.actions[steps], targets, weights)
+        if not task.is_robot or horizon == 1:
+            return windows
+        # A robot's velocities are often filtered, and so lag. A dozen poses describe its path.
+        scored = np.zeros(targets.shape[1:], bool)
+        scored[:: -max(horizon // _POSES, 1), : task.nq] = True
+        weights = np.broadcast_to(scored * weights[0, 0, : task.nq].min(), targets.shape)
+        return replace(windows, weights=weights, scored=np.flatnonzero(scored))
 
     def replay(self, simulator: SettableSimulator, copies: int = 1) -> np.ndarray:
         return simulator.replay(
@@ -81,16 +96,26 @@ class Windows:
         Returns (rows of values, windows, steps * state), scaled so that a window's norm is its
         root mean square error in typical one-step changes. NaN marks a diverged replay.
         """
-        copies = len(values)
         simulator.set_parameters(np.repeat(values, len(self), axis=0))
-        visited = self.replay(simulator, copies)
-        errors = (visited.reshape(copies, *self.targets.shape) - self.targets) * self.weights
-        known = np.count_nonzero(self.weights, axis=(1, 2))
-        return errors.reshape(copies, len(self), -1) / np.sqrt(known)[:, None]
+        return self._residuals(simulator, len(values))
 
     def residuals_at(self, world: MujocoWorld, values: np.ndarray) -> np.ndarray:
         """The residuals, (windows, steps * state), at one set of values."""
-        return self.residuals(world.simulator(len(self), forces=False), values[None])[0]
+        return self._residuals(world.at(values).simulator(len(self), forces=False), 1)[0]
+
+    def _residuals(self, simulator: SettableSimulator, copies: int) -> np.ndarray:
+        visited = self.replay(simulator, copies)
+        errors = (visited.reshape(copies, *self.targets.shape) - self.targets) * self.weights
+        known = np.count_nonzero(self.weights, axis=(1, 2))
+        return errors.reshape(copies, len(self), -1)[..., self.scored] / np.sqrt(known)[:, None]
+
+
+def open_loop_steps(world: MujocoWorld, data: Audit, seconds: float = 0.25) -> int:
+    """So many seconds in control steps, or fewer if the episodes are short."""
+    episodes = data.episodes
+    left = np.cumsum(episodes.lengths)[episodes.episode_ids] - np.arange(len(episodes))
+    longest = int(np.median(left[data.settable]))
+    return max(min(round(seconds / control_period(world.task)), longest), 1)
 
 
 def typical_change(data: Audit, task: MujocoTask) -> np.ndarray:

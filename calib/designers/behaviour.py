@@ -24,7 +24,9 @@ def make_rollouts(problem: Problem, policy: StoredPolicy, from_resets: bool) -> 
     policy, columns = policy.for_task(task), task.observed_state_size
     allowed = {column: p.allowed for column, p in enumerate(world.free) if p.allowed}
     space = DesignSpace(world.names, *world.bounds, allowed)
-    from_resets = from_resets or not isinstance(task, MujocoTask)
+    states = None
+    if not from_resets and isinstance(task, MujocoTask):
+        states = data.starts(np.flatnonzero(data.settable), task)
 
     def shows_state(observations: np.ndarray) -> np.ndarray:
         assert isinstance(task, MujocoTask)
@@ -36,9 +38,9 @@ def make_rollouts(problem: Problem, policy: StoredPolicy, from_resets: bool) -> 
         start=space.design(np.array(world.start)),
         policy=policy,
         columns=columns,
-        longest_episode=int(data.episodes.lengths.max()) if from_resets else STEPS_FROM_A_STATE,
+        longest_episode=int(data.episodes.lengths.max()) if states is None else STEPS_FROM_A_STATE,
         shows_state=shows_state,
-        states=None if from_resets else data.states[data.settable],
+        states=states,
         most_simulations=min(world.most_simulations, Rollouts.most_simulations),
     )
     if not isinstance(task, GridTask):

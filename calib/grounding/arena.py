@@ -11,7 +11,7 @@ from calib.datasets.audit import Audit
 from calib.learning.batches import Transitions
 from calib.policies.stored import StoredPolicy
 from calib.simulators.corrections import CorrectionGame, Move
-from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.tasks import MujocoTask
 from calib.simulators.vector import BatchedEnv
 from calib.simulators.world import World
 
@@ -38,15 +38,16 @@ class Arena:
     def game(self, starts: str, payoff: Callable[[Move], np.ndarray]) -> BatchedEnv:
         """A correction may cross the whole range of actions."""
         world, task = self.world, self.world.task
-        from_data = starts == "dataset" and isinstance(world, MujocoWorld)
-        size = min(_SIMULATIONS, world.most_simulations) if from_data else 16
+        states, size = None, 16  # few, so that a round holds long episodes
+        if starts == "dataset" and isinstance(task, MujocoTask):
+            states, size = self.data.starts(np.flatnonzero(self.data.settable), task), _SIMULATIONS
         game = CorrectionGame(
             world.simulator(size, forces=self.policy.reads_past(task.observed_state_size)),
             task,
             self.policy,
             payoff,
             2 * task.action_limit,
-            self.data.states[self.data.settable] if from_data else None,
+            states,
         )
         return BatchedEnv(game, game.task, autoreset_mode=AutoresetMode.SAME_STEP)
 

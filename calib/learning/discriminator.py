@@ -20,7 +20,7 @@ class Discriminator(LightningModule):
         data: The dataset, which sets the scale of the inputs.
         sees_successor: Judge (s, a, s') rather than (s, a).
         hidden: Sizes of the tanh layers, or for MiniGrid of the ReLU layers after any CNN.
-        penalty: Weight of the gradient penalty.
+        penalty: Weight of the gradient penalty. MiniGrid has none: a blend of views is no view.
         lr: Adam's rate.
     """
 
@@ -55,7 +55,7 @@ class Discriminator(LightningModule):
         """-E_real log g - E_simulated log(1 - g) + penalty * E (|grad logit| - 1)^2"""
         x_real, x_simulated = (self.standardise(self._columns(t)) for t in (real, simulated))
         loss = softplus(-self.network(x_real)).mean() + softplus(self.network(x_simulated)).mean()
-        if self.penalty:
+        if self.penalty and not real.has_images:
             loss = loss + self.penalty * gradient_penalty(self.network, x_real, x_simulated)
         return loss
 

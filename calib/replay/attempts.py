@@ -64,13 +64,20 @@ class LoggedStarts:
     """Replay each window from its logged state."""
 
     def __init__(
-        self, data: Audit, world: MujocoWorld, count: int, horizon: int, rng: np.random.Generator
+        self,
+        data: Audit,
+        world: MujocoWorld,
+        count: int,
+        horizon: int,
+        rng: np.random.Generator,
+        tolerance: float = 1e-6,
     ) -> None:
+        self._tolerance = tolerance
         rows = spread(start_rows(data, horizon), count, rng)
         self.windows, self.rows = Windows.cut(data, world.task, rows, horizon), len(rows)
 
     def solve(self, world: MujocoWorld, start: np.ndarray, near: Attempt | None = None) -> Attempt:
-        return self._attempt(world, solve(world, self.windows, start))
+        return self._attempt(world, solve(world, self.windows, start, self._tolerance))
 
     def extend(self, attempt: Attempt) -> Attempt:
         return self.solve(attempt.world, attempt.solution.values)

@@ -93,7 +93,7 @@ def _investigate(
         return settings.horizon == 1 and has_sensor_noise(fitted, data, rng)
 
     start = trial.solution.values
-    estimated = not data.episodes.origin.has_velocities or is_noisy(None)
+    estimated = bool(data.episodes.origin.unlogged) or is_noisy(None)
     if not estimated:
         attempt, reasons, rows = study(start, estimated=False)
         estimated = (

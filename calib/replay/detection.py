@@ -173,7 +173,10 @@ def _best_aligned(episodes: Episodes, variants: list[Variant], config: FitConfig
     shifted = {shift: _best_variant(episodes, closest, config, shift) for shift in (-1, 1)}
     shift = min(shifted, key=lambda shift: shifted[shift].log_errors.mean())
     if _far_better(shifted[shift], logged):
-        return _best_variant(episodes, variants, config, shift)
+        moved = _best_variant(episodes, variants, config, shift)
+        # Actions that seem early by about a step, and not by exactly one, are delayed.
+        may_lag = shift < 0 and (config.chooses_parameters or "delay" in logged.world.values)
+        return logged if may_lag and not moved.is_exact else moved
     return logged
 
 

@@ -48,7 +48,7 @@ def nudged(attempt: Attempt, name: str) -> MujocoWorld:
 
 def candidates(world: MujocoWorld) -> list[str]:
     names = [parameter.name for parameter in world.find(CANDIDATES, strict=False)]
-    return [name for name in names if name not in world.names and name not in world.fixed]
+    return [name for name in names if name not in world.values]
 
 
 def _is_promising(attempt: Attempt, found: Lead) -> bool:
@@ -92,7 +92,7 @@ def diagnose(
         if not _is_clear(check, gains):
             break
         if len(best.world.free) > len(fitted.free):
-            reasons[best.world.names[-1]] = _reason(check, gains)
+            reasons[best.world.names[-1]] = reason_for(check, gains)
         attempt = best
 
     for name in list(reasons)[:-1]:  # a later change may have made an earlier one needless
@@ -109,7 +109,7 @@ def _is_clear(check: Attempt, gains: np.ndarray) -> bool:
     return gains.mean() > check.least_gain and t_score(gains) > _CLEAR
 
 
-def _reason(check: Attempt, gains: np.ndarray) -> str:
+def reason_for(check: Attempt, gains: np.ndarray) -> str:
     if check.smoothing:
         return f"it lowers the error on other rows by {t_score(gains):.0f} standard errors."
     factor = np.exp(gains.mean() / 2)
@@ -121,7 +121,7 @@ def missing_structure(attempt: Attempt) -> bool:
     """Whether the residuals under estimated states ask for any change that was not made."""
     fitted = attempt.fitted
     limit = fitted.task.action_limit
-    names = [name for name in ("friction", "gain", "gravity") if name not in fitted.names]
+    names = [name for name in ("friction", "gain", "gravity") if name not in fitted.values]
     probes = [nudged(attempt, name) for name in (*names, *fitted.fixed, *candidates(fitted))]
     # The outline of a dead band or a saturation, which no parameter has.
     probes.append(

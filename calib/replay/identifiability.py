@@ -1,5 +1,7 @@
 """An estimate for each fitted parameter: its interval, its status, and what that means in words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from calib.estimates import Estimate, advice_for
@@ -35,6 +37,12 @@ def estimates(attempt: Attempt, covariance: np.ndarray) -> tuple[dict[str, Estim
             estimate = Estimate(
                 value, None, None, "confounded", _combination(attempt, inflation[index], norms)
             )
+            if world.task.is_robot:  # the prior limits it, and holds it near the model's value
+                estimate = replace(
+                    estimate,
+                    low=max(value - width, parameter.low),
+                    high=min(value + width, parameter.high),
+                )
         elif dead[index]:
             estimate = Estimate.without_effect(parameter, value)
         if parameter.kind == "friction" and estimate.status in ("weak", "no_effect", "at_bound"):
@@ -49,10 +57,10 @@ def _combination(attempt: Attempt, direction: np.ndarray, norms: np.ndarray) -> 
     world = attempt.world
     involved = np.flatnonzero(np.abs(direction) > _INVOLVED * np.abs(direction).max())
     names = [world.names[index] for index in involved]
-    moves = (direction / norms * world.scales)[involved] / (
-        attempt.solution.values[involved] + 1e-300
-    )
-    powers, listed = moves / moves[0], " and ".join([", ".join(names[:-1]), names[-1]])
+    with np.errstate(all="ignore"):  # a value may be zero
+        moves = (direction / norms * world.scales / attempt.solution.values)[involved]
+        powers = moves / moves[0]
+    listed = " and ".join([", ".join(names[:-1]), names[-1]])
     known = f"a combination of {listed}"
     if np.allclose(powers, 1, atol=0.05):
         known = "/".join(names) if len(names) == 2 else f"the ratio between {listed}"

@@ -20,6 +20,7 @@ from calib.replay.attempts import Attempt
 from calib.replay.chain import Chain
 from calib.replay.solver import Solution, bounded_step
 from calib.replay.tracks import Track
+from calib.simulators.limbs import Probes, parameter_probes, state_limbs
 from calib.simulators.mujoco_world import MujocoWorld
 
 MAX_ITERATIONS = 20
@@ -61,7 +62,8 @@ class EstimatedStarts:
 
     def _outcomes(self, simulator: Any, states: np.ndarray) -> np.ndarray:
         track = self.track
-        visited = simulator.replay(track.full_states(states), track.data.episodes.actions[:, None])
+        starts = np.hstack([track.full_states(states), track.earlier])
+        visited = simulator.replay(starts, track.data.episodes.actions[:, None])
         return visited[:, 0, track.task.root_size :]
 
     def _first_guess(self, world: MujocoWorld) -> Smoothing:
@@ -84,11 +86,11 @@ class EstimatedStarts:
         hold: int = 0,
     ) -> Attempt:
         """With `known_slack`, only the states move. The values also wait for `hold` iterations."""
-        simulator, tight = world.simulator(self.rows, forces=False), 0
+        tight = 0
         with progress_bar("Estimating states", MAX_ITERATIONS, " iterations") as bar:
             for number in range(MAX_ITERATIONS):
                 moving = known_slack is None and number >= hold
-                attempt, moves, scatter = self._linearise(simulator, world, values, at, moving)
+                attempt, moves, scatter = self._linearise(world, values, at, moving)
                 step, settled = np.zeros(0), known_slack is not None
                 if moving:
                     solution = attempt.solution
@@ -110,7 +112,7 @@ class EstimatedStarts:
         return replace(attempt, smoothing=at, solution=replace(attempt.solution, values=values))
 
     def _linearise(
-        self, simulator: Any, world: MujocoWorld, values: np.ndarray, at: Smoothing, moving: bool
+        self, world: MujocoWorld, values: np.ndarray, at: Smoothing, moving: bool
     ) -> tuple[Attempt, np.ndarray, np.ndarray]:
         """The attempt at this point, with the states eliminated.
 
@@ -120,22 +122,26 @@ class EstimatedStarts:
         track, rng, starts = self.track, self._rng, self.track.starts
         slack = at.slack * at.spread
 
-        def outcomes_at(probe: np.ndarray) -> np.ndarray:
-            simulator.set_parameters(np.tile(probe, (self.rows, 1)))
-            return self._outcomes(simulator, at.states)
+        model, root = world.model(), track.task.root_size
+        by_value = parameter_probes(model, world.free if moving else ())
+        limbs = state_limbs(model)[root:]
+        by_state, simulator = Probes.of(limbs, limbs), world.at(values).simulator(self.rows, False)
 
-        nudges = _PARAMETER_STEP * rng.choice([-1, 1]) * np.ones(len(values) * moving)
-        probed = []
-        for index, nudge in enumerate(nudges):
-            parameter, probe = world.free[index], values.copy()
-            inside = parameter.low <= values[index] + nudge * parameter.scale <= parameter.high
-            nudges[index] = nudge if inside else -nudge
-            probe[index] += nudges[index] * parameter.scale
-            probed.append(outcomes_at(probe))
-        outcomes = outcomes_at(values)
-        shifts = _STATE_STEP * rng.choice([-1, 1], at.states.shape)
+        free = slice(None if moving else 0)
+        low, high, scales = (array[free] for array in (*world.bounds, world.scales))
+        nudges = _PARAMETER_STEP * rng.choice([-1, 1]) * np.ones(len(scales))
+        nudges[np.clip(wanted := values[free] + nudges * scales, low, high) != wanted] *= -1
+        probed = [
+            self._outcomes(world.at(values + moved).simulator(self.rows, False), at.states)
+            for moved in by_value.members * nudges * scales
+        ]
+        outcomes, shifts = (
+            self._outcomes(simulator, at.states),
+            _STATE_STEP * rng.choice([-1, 1], at.states.shape),
+        )
         shifted = [
-            self._outcomes(simulator, at.states + shifts * unit) for unit in np.diag(at.noise)
+            self._outcomes(simulator, at.states + shifts * moved)
+            for moved in by_state.members * at.noise
         ]
 
         defects = (outcomes - at.states[starts + 1]) / slack
@@ -148,7 +154,10 @@ class EstimatedStarts:
             return np.nan_to_num((stacked - outcomes[:, :, None]) * scale[:, :, None])
 
         chain = Chain(
-            starts, changes(shifted) / shifts[starts, None], at.noise * scale, track.known(at.noise)
+            starts,
+            changes(shifted)[:, :, by_state.groups] * by_state.reach.T / shifts[starts, None],
+            at.noise * scale,
+            track.known(at.noise),
         )
         misfits = np.zeros((*at.states.shape, 3 + len(nudges)))
         gaps = np.zeros((self.rows, *misfits.shape[1:]))
@@ -157,7 +166,7 @@ class EstimatedStarts:
         misfits[:, :, 2] = (at.states - track.measured) / at.noise
         gaps[:, :, 2], gaps[:, :, 3:] = (
             np.nan_to_num(defects * slack * scale),
-            changes(probed) / nudges,
+            changes(probed)[:, :, by_value.groups] * by_value.reach.T[root:] / nudges,
         )
         moves, left = chain.solve(misfits, gaps)
 

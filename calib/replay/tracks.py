@@ -20,13 +20,18 @@ class Track:
     data: Audit  # the steps
     starts: np.ndarray  # (steps,)
     measured: np.ndarray  # (nodes, channels)
+    earlier: np.ndarray  # (steps, columns) the commands before each step
 
     @classmethod
     def cut(cls, data: Audit, task: MujocoTask, steps: int, rng: np.random.Generator) -> "Track":
         """About so many steps, in stretches spread over the data."""
         stretch = np.arange(len(data.episodes)) // _STRETCH
         chosen = spread(np.arange(stretch[-1] + 1), max(steps // _STRETCH, 1), rng)
-        data = data.keep(np.isin(stretch, chosen))
+        kept = np.isin(stretch, chosen)
+        earlier, data = (
+            data.starts(np.flatnonzero(kept), task)[:, task.nq + task.nv :],
+            data.keep(kept),
+        )
         starts = np.arange(len(data.episodes)) + data.episodes.episode_ids
         # A state may be logged twice, as an observation and as a successor, with other noise.
         totals, counts = (
@@ -39,7 +44,7 @@ class Track:
         ):
             totals[nodes] += task.state(logged)
             counts[nodes] += 1
-        return cls(task, data, starts, (totals / counts)[:, task.root_size :])
+        return cls(task, data, starts, (totals / counts)[:, task.root_size :], earlier)
 
     @property
     def velocities(self) -> slice:
@@ -53,7 +58,8 @@ class Track:
         # Some files' velocities are not clipped, although the task's are.
         clips = np.abs(self.measured[:, part]).max(axis=0) < limit + 5 * noise[part]
         near = np.abs(self.measured[:, part]) >= limit - margin
-        known[:, part] = ~(near & clips) & self.data.episodes.origin.has_velocities
+        known[:, part] = ~(near & clips)
+        known[:, part][:, self.data.episodes.origin.unlogged] = False
         return known
 
     def full_states(self, nodes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from calib.replay.attempts import BLOCKS, Attempt
-from calib.replay.solver import Solution
+from calib.replay.solver import Solution, anchor
 
 QUANTILE = float(stdtrit(BLOCKS - 1, 0.975))
 # Contacts make the fit nonlinear, which adds error that its slopes do not show.
@@ -22,17 +22,19 @@ def has_no_effect(solution: Solution) -> np.ndarray:
     return np.sqrt(np.diag(solution.curvature) / len(solution.errors)) < _NO_EFFECT
 
 
-def covariance(solution: Solution, biased: bool = False) -> np.ndarray:
+def covariance(solution: Solution, biased: bool = False, prior: float = 0.0) -> np.ndarray:
     """The sandwich covariance over blocks of consecutive rows, in units of the scales."""
     scores, hessian = solution.scores, solution.hessian
     squares, blocks = np.einsum("wp,wq->pq", scores, scores), min(BLOCKS, len(scores))
     totals = np.array([block.sum(axis=0) for block in np.array_split(scores, blocks)])
     scatter = blocks * np.atleast_2d(np.cov(totals, rowvar=False))
     if not solution.robust:
-        scatter = scatter + hessian  # the noise alone causes this much
+        # The noise alone would cause the Hessian, which steadies an estimate from few blocks.
+        scatter = 0.6 * (scatter + hessian)
     scatter = scatter + biased * squares * len(scores) / _ROWS_FOR_BIAS
-    inverse = np.linalg.pinv(hessian, 1e-13, hermitian=True)
-    return _WIDENING**2 * inverse @ scatter @ inverse
+    held = prior * np.eye(len(hessian))
+    inverse = np.linalg.pinv(hessian + held, 1e-13, hermitian=True)
+    return _WIDENING**2 * inverse @ (scatter + prior * held) @ inverse
 
 
 def allowing_for_saturation(attempt: Attempt, biased: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -42,8 +44,8 @@ def allowing_for_saturation(attempt: Attempt, biased: bool) -> tuple[np.ndarray,
     """
     world, solution = attempt.world, attempt.solution
     limit, count = world.task.action_limit, len(world.free)
-    if attempt.is_exact or biased or not np.isfinite(limit):
-        return solution.values, covariance(solution, biased)
+    if attempt.is_exact or biased or world.task.is_robot:
+        return solution.values, covariance(solution, biased, anchor(world, solution))
 
     def shrink(_: np.ndarray, actions: np.ndarray) -> np.ndarray:
         nearness = ((np.abs(actions) / limit - _NEAR_LIMIT) / (1 - _NEAR_LIMIT)).clip(0, 1)

@@ -11,7 +11,6 @@ from rich.text import Text
 
 from calib.calibration import Calibration
 from calib.datasets.audit import Finding
-from calib.datasets.episodes import Episodes
 from calib.errors import printable
 from calib.report.wording import COLUMNS, facts, notes, parameter_rows
 
@@ -22,37 +21,17 @@ _COLOURS = {"good": "green", "approximate": "yellow", "poor": "red"}
 
 
 def print_calibration(calibration: Calibration) -> None:
-    console = Console()
+    console = Console(width=400)  # the table takes what it needs, and no name is cut short
     verdict = (f"Verdict: {calibration.verdict}. ", f"bold {_COLOURS[calibration.verdict]}")
     console.print(Text.assemble(verdict, calibration.reason), soft_wrap=True)
     table = Table(*COLUMNS, box=box.SIMPLE_HEAD)
     for row in parameter_rows(calibration):
         table.add_row(*(Text(printable(cell)) for cell in row))
     console.print(table if table.rows else "")
-    _print_facts(
+    print_facts(
         [*(("Note", note) for note in notes(calibration)), *facts(calibration)],
         calibration.data.findings,
     )
-
-
-def print_inspection(episodes: Episodes, environment: str, findings: Sequence[Finding]) -> None:
-    origin, lengths = episodes.origin, episodes.lengths
-    sample = "; a sample, see --max_rows" if origin.sampled else ""
-    lines = [
-        ("Data", f"{origin.name} ({origin.format})"),
-        ("Rows", f"{len(episodes):,} transitions read from {origin.stored_rows:,} rows{sample}"),
-        ("Columns", episodes.widths),
-        (
-            "Episodes",
-            f"{len(lengths):,} of {lengths.min():,} to {lengths.max():,} steps, "
-            f"{episodes.terminals.sum():,} ending in a termination",
-        ),
-    ]
-    if episodes.rewards is not None:
-        lines.append(("Mean return", f"{np.nansum(episodes.rewards) / len(lengths):,.1f}"))
-    lines.append(("Infos", "none" if episodes.logged_states is None else "qpos and qvel"))
-    lines.append(("Stored policy", "yes" if origin.policy_file else "no"))
-    _print_facts([*lines, ("Environment", environment)], findings)
 
 
 def print_evaluation(result: "Evaluation") -> None:
@@ -64,7 +43,7 @@ def print_evaluation(result: "Evaluation") -> None:
         print(f"{'D4RL score':<16}{result.d4rl_score:.1f}")
 
 
-def _print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding]) -> None:
+def print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding]) -> None:
     audit = [str(finding) for finding in findings] or ["nothing wrong was found"]
     for label, text in (*lines, ("Audit", audit[0]), *(("", text) for text in audit[1:])):
         print(f"{label:<16}{printable(text)}")

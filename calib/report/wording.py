@@ -39,6 +39,8 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
     unit = "1 is a typical step's change"
     if calibration.simulator == "minigrid":
         unit = "in the shares of failed moves, and of wall and lava in view"
+    if calibration.robot:
+        unit = "position RMSE of open-loop replays of 0.25 s, in rad or m"
     lines = [
         ("Data", f"{data.name} ({data.format})"),
         (
@@ -47,7 +49,7 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
             f"{data.rows_left_out:,} left out",
         ),
         ("Environment", calibration.env),
-        *([("Engine", engine)] if calibration.model_xml else []),
+        *([("Engine", engine)] if calibration.model_xml and not calibration.robot else []),
         ("Backend", f"{calibration.backend}, {reason}"),
         (
             "Held-out error",
@@ -62,6 +64,10 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
                 f"about {100 * share:.2g}% of a channel's deviation; states were estimated",
             )
         )
+    if calibration.robot:
+        difference = calibration.details["export_difference"]
+        text = f"reloaded in plain MuJoCo, model.xml moves as fitted to within {difference:.1g}"
+        lines.append(("Export", f"{text}; changes.txt lists what differs from your model"))
     for name, pairs in calibration.weights.items():
         shown = [f"{value:g} ({weight:.0%})" for value, weight in pairs if weight >= 0.005]
         lines.append(("Weights", f"{name}: {', '.join(shown)}"))

@@ -7,7 +7,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from calib.simulators.interface import Step, Transform, chosen_rows
-from calib.simulators.model_parameters import write_values
+from calib.simulators.model_parameters import position_driven, write_values
 from calib.simulators.models import quiet_mujoco
 from calib.simulators.parameters import Parameter
 from calib.simulators.profiler import without_profiler
@@ -43,6 +43,7 @@ class MujocoSimulator:
         self._forces = np.zeros((size, 6 * model.nbody if task.force_size else 0))
         self._contacts = self._batch.bind("ncon") if self._computes_forces else np.zeros(size)
         self._scratch = mujoco.MjData(model) if self._computes_forces else None
+        self._fresh_history = self._batch.bind("history")[0].copy() if model.nhistory else None
         self._x = np.zeros(size)  # forward position at the last step, m
 
     @property
@@ -60,11 +61,30 @@ class MujocoSimulator:
         return self.set_state(self.task.reset_states(self.model.qpos0, count, rng), which)
 
     def set_state(self, states: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
-        rows = slice(None) if which is None else which
-        self._qpos[rows], self._qvel[rows] = states[:, : self.task.nq], states[:, self.task.nq :]
+        rows, nq, size = chosen_rows(self.size, which), self.task.nq, self.task.nq + self.task.nv
+        self._qpos[rows], self._qvel[rows] = states[:, :nq], states[:, nq:size]
         self._warmstart[rows] = self._forces[rows] = 0
         self._x[rows] = states[:, 0]
-        return self.task.observe(states, self._forces[rows])
+        if self.model.nhistory:
+            self._set_history(rows, states[:, size:])
+        return self.task.observe(states[:, :size], self._forces[rows])
+
+    def _set_history(self, rows: np.ndarray, past: np.ndarray) -> None:
+        """`past` holds earlier commands, the oldest first. With none, all were at rest."""
+        model, history, skip = self.model, self._batch.bind("history"), self.task.frame_skip
+        if not past.size:
+            past = np.zeros((len(rows), model.nu))
+            servos = position_driven(model) & (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
+            past[:, servos] = self._qpos[rows][
+                :, model.jnt_qposadr[model.actuator_trnid[servos, 0]]
+            ]
+        past = past.reshape(len(rows), -1, model.nu)
+        self._batch.bind("time")[rows], history[rows] = 0, self._fresh_history
+        for actuator, samples in enumerate(model.actuator_history[:, 0].tolist()):
+            # A buffer is a spare slot, a cursor, the times, and then the values.
+            first = model.actuator_historyadr[actuator] + 2 + samples
+            steps = (np.arange(-samples, 0) // skip).clip(-past.shape[1])
+            history[rows, first : first + samples] = past[:, steps, actuator]
 
     def step(self, actions: np.ndarray) -> Step:
         task = self.task
@@ -88,7 +108,7 @@ class MujocoSimulator:
         self, states: np.ndarray, actions: np.ndarray, transform: Transform | None = None
     ) -> np.ndarray:
         self.set_state(states)
-        visited = np.empty((self.size, actions.shape[1], states.shape[1]))
+        visited = np.empty((self.size, actions.shape[1], self.task.nq + self.task.nv))
         diverged = np.zeros(self.size, bool)
         for step in range(actions.shape[1]):
             applied = actions[:, step]

@@ -104,6 +104,7 @@ class BlackBoxWorld(World):
         options = {"max_episode_steps": -1, "disable_env_checker": True}
         envs = [self.environment(None, **options) for _ in range(size)]
         batch = EnvironmentBatch(envs, self.task, self.names)
+        batch.set_parameters(np.tile(self.start, (size, 1)))
         for env in envs:
             weakref.finalize(batch, env.close)
         return batch

@@ -96,7 +96,10 @@ class SettableSimulator(Simulator, Protocol):
         """(size, state)"""
 
     def set_state(self, states: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
-        """Put the chosen simulations into `states` and return their observations."""
+        """Put the chosen simulations into `states` and return their observations.
+
+        Further columns are the commands before that, for delayed actuators.
+        """
 
     def replay(
         self, states: np.ndarray, actions: np.ndarray, transform: Transform | None = None

@@ -1,7 +1,7 @@
 """The parameters of a MuJoCo model, and the entries that each one sets."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import mujoco
@@ -10,7 +10,8 @@ import numpy as np
 from calib.simulators.parameters import Parameter, Target, expand_values, select
 
 # Changing these fields makes constants that MuJoCo derives from them stale.
-_INERTIAL_FIELDS = {"body_mass", "body_inertia", "dof_armature"}
+_INERTIAL_FIELDS = {"body_mass", "body_inertia", "body_ipos", "dof_armature", "qpos0"}
+LONGEST_DELAY = 0.1  # s
 _ANY, _POSITIVE = (-math.inf, math.inf), (1e-12, math.inf)
 
 
@@ -36,10 +37,11 @@ def _gain_targets(model: mujoco.MjModel, actuators: slice | int) -> tuple[Target
 
 
 def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
-    friction = float(model.geom_friction[:, 0].max())
+    friction = float(model.geom_friction[:, 0].max(initial=0))
     frictions = _target(model, "geom_friction", np.s_[:, 0], friction)
     gravity = _target(model, "opt.gravity", np.s_[2:], None)
     every, driven = np.s_[:], np.isin(model.dof_jntid, model.actuator_trnid[:, 0])
+    driven |= not driven.any()
     dry = _target(model, "dof_frictionloss", driven, None)
     return [
         Parameter("friction", friction, 0.02, 5.0, (frictions,)),
@@ -52,39 +54,100 @@ def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
         Parameter(
             "frictionloss", float(np.median(model.dof_frictionloss[driven])), 0.0, 50.0, (dry,)
         ),
+        # MuJoCo delays by a whole timestep or more, or not at all.
+        Parameter(
+            "delay",
+            float(model.actuator_delay.max()),
+            model.opt.timestep,
+            LONGEST_DELAY,
+            (_target(model, "actuator_delay", every, None),),
+            (0, LONGEST_DELAY),
+            size=0.02,
+        ),
     ]
 
 
-def _element_parameters(model: mujoco.MjModel) -> list[Parameter]:
-    parameters = []
-    for body in range(1, model.nbody):
-        name, mass = model.body(body).name or f"body{body}", float(model.body_mass[body])
-        if mass > 0:
-            targets = _mass_targets(model, [body], mass)
-            parameters.append(
-                Parameter(f"mass:{name}", mass, mass / 50, mass * 50, targets, _POSITIVE)
-            )
+def position_driven(model: mujoco.MjModel) -> np.ndarray:
+    """Which actuators are servos, whose command is a target position."""
+    affine = model.actuator_biastype == mujoco.mjtBias.mjBIAS_AFFINE
+    return affine & (model.actuator_biasprm[:, 1] < 0)
+
+
+def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
+    name, mass = model.body(body).name or f"body{body}", float(model.body_mass[body])
+    targets = _mass_targets(model, [body], mass)
+    yield Parameter(f"mass:{name}", mass, mass / 50, mass * 50, targets, _POSITIVE)
+    moments, centre = model.body_inertia[body] / mass, model.body_ipos[body]
+    size = max(float(np.linalg.norm(centre) + np.sqrt(moments.max())) / 2, 1e-3)  # m
+    inertia = Target("body_inertia", 3 * body + np.arange(3), np.zeros(3), moments, body)
+    for axis, letter in enumerate("xyz"):
+        at, moved = float(centre[axis]), (_target(model, "body_ipos", np.s_[[body], axis], None),)
+        yield Parameter(
+            f"com:{name}:{letter}", at, at - 4 * size, at + 4 * size, moved, _ANY, size=size
+        )
+        # The mass's spread along one principal axis adds to the moments about the other two. Any
+        # three positive spreads make a valid inertia.
+        spread = max(moments.sum() / 2 - moments[axis], 0) * (np.arange(3) != axis)
+        stretched = inertia, inertia._replace(per_unit=spread, base=-spread, adds=True)
+        yield Parameter(
+            f"inertia:{name}:{letter}", 1.0, 0.01, 100.0, stretched, _POSITIVE, size=3.0
+        )
+
+
+def _actuator_parameters(model: mujoco.MjModel, actuator: int) -> Iterator[Parameter]:
+    name = model.actuator(actuator).name
+    if not name and model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
+        name = model.joint(model.actuator_trnid[actuator, 0]).name
+    name = name or f"actuator{actuator}"
+    yield Parameter(f"gain:{name}", 1.0, 0.05, 5.0, _gain_targets(model, actuator), _ANY)
+    if position_driven(model)[actuator]:
+        kp, kd = (-model.actuator_biasprm[actuator, 1:3]).tolist()
+        stiffness = (
+            _target(model, "actuator_gainprm", np.s_[[actuator], 0], kp),
+            _target(model, "actuator_biasprm", np.s_[[actuator], 1], kp),
+        )
+        yield Parameter(f"kp:{name}", kp, kp / 20, kp * 20, stiffness, _POSITIVE)
+        damping = _target(model, "actuator_biasprm", np.s_[[actuator], 2], None)
+        yield Parameter(
+            f"kd:{name}", kd, 0.0, max(20 * kd, kp), (damping._replace(per_unit=-np.ones(1)),)
+        )
+
+
+def _joint_parameters(model: mujoco.MjModel, joint: int) -> Iterator[Parameter]:
+    name, dofs = model.joint(joint).name or f"joint{joint}", model.dof_jntid == joint
+    inertia = float(model.dof_M0[dofs][0])  # sets the size of a value that the model leaves at zero
+    for kind, field, index, least_high, size in (
+        ("damping", "dof_damping", dofs, 20.0, 20 * inertia),
+        ("armature", "dof_armature", dofs, 5.0, inertia),
+        ("frictionloss", "dof_frictionloss", dofs, 50.0, 40 * inertia),
+        ("stiffness", "jnt_stiffness", [joint], 500.0, 100 * inertia),
+    ):
+        value = float(model_field(model, field)[index][0])
+        high, targets = max(20 * value, least_high), (_target(model, field, index, None),)
+        yield Parameter(
+            f"{kind}:{name}", value, 0.0, high, targets, size=max(value, min(size, high / 10))
+        )
+    # With the joint's reference moved, qpos is what the encoder reads: the true angle plus this.
+    address = [model.jnt_qposadr[joint]]
+    shifted = []
+    for field, index in (("qpos0", address), ("qpos_spring", address), ("jnt_range", [joint])):
+        if field != "jnt_range" or model.jnt_limited[joint]:
+            base = model_field(model, field)[index].ravel()
+            shifted.append(_target(model, field, index, None)._replace(base=base))
+    yield Parameter(f"offset:{name}", 0.0, -0.3, 0.3, tuple(shifted), _ANY, size=0.1)
+
+
+def _element_parameters(model: mujoco.MjModel) -> Iterator[Parameter]:
+    for body in np.flatnonzero(model.body_mass > 0).tolist():
+        yield from _body_parameters(model, body)
     for geom in range(model.ngeom):
         name, friction = model.geom(geom).name or f"geom{geom}", float(model.geom_friction[geom, 0])
         targets = (_target(model, "geom_friction", np.s_[[geom], 0], None),)
-        parameters.append(Parameter(f"friction:{name}", friction, 0.02, 5.0, targets))
+        yield Parameter(f"friction:{name}", friction, 0.02, 5.0, targets)
     for actuator in range(model.nu):
-        name = model.actuator(actuator).name or model.joint(model.actuator_trnid[actuator, 0]).name
-        parameters.append(
-            Parameter(f"gain:{name}", 1.0, 0.05, 5.0, _gain_targets(model, actuator), _ANY)
-        )
-    for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE):
-        name, dofs = model.joint(joint).name or f"joint{joint}", model.dof_jntid == joint
-        for kind, field, index, least_high in (
-            ("damping", "dof_damping", dofs, 20.0),
-            ("armature", "dof_armature", dofs, 5.0),
-            ("frictionloss", "dof_frictionloss", dofs, 50.0),
-            ("stiffness", "jnt_stiffness", [joint], 500.0),
-        ):
-            value = float(model_field(model, field)[index][0])
-            high, targets = max(20 * value, least_high), (_target(model, field, index, None),)
-            parameters.append(Parameter(f"{kind}:{name}", value, 0.0, high, targets))
-    return parameters
+        yield from _actuator_parameters(model, actuator)
+    for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist():
+        yield from _joint_parameters(model, joint)
 
 
 def find_parameters(
@@ -100,9 +163,9 @@ def find_parameters(
 
 def read_value(model: mujoco.MjModel, parameter: Parameter) -> float:
     """The parameter's present value, going by most of the entries that it sets."""
-    field, entries, per_unit = parameter.targets[0]
+    field, entries, per_unit, base, *_ = parameter.targets[0]
     used = per_unit != 0
-    values = model_field(model, field).flat[entries[used]] / per_unit[used]
+    values = (model_field(model, field).flat[entries] - base)[used] / per_unit[used]
     return float(np.median(values)) if used.any() else parameter.nominal
 
 
@@ -116,13 +179,16 @@ def write_values(
 
     Returns whether derived constants must be refreshed.
     """
-    # An element's own value is written last, so that it wins over a whole-model factor.
-    order = sorted(range(len(parameters)), key=lambda column: ":" in parameters[column].name)
-    for column in order:
-        for target in parameters[column].targets:
-            field = field_of(target.field)
-            entries = np.unravel_index(target.entries, field.shape[1:])
-            field[(rows[:, None], *entries)] = values[:, column, None] * target.per_unit
+    # An element's own value wins over a whole-model factor, and inertia follows the final mass.
+    writes = [(column, target) for column, p in enumerate(parameters) for target in p.targets]
+    writes.sort(key=lambda w: (w[1].adds, w[1].per_kg_of is not None, ":" in parameters[w[0]].name))
+    for column, target in writes:
+        field = field_of(target.field)
+        index = rows[:, None], *np.unravel_index(target.entries, field.shape[1:])
+        new = target.base + values[:, column, None] * target.per_unit
+        if target.per_kg_of is not None:
+            new = new * field_of("body_mass")[rows, target.per_kg_of, None]
+        field[index] = field[index] + new if target.adds else new
     return any(t.field in _INERTIAL_FIELDS for p in parameters for t in p.targets)
 
 
@@ -136,5 +202,7 @@ def write_model(
 
 def set_values(model: mujoco.MjModel, values: Mapping[str, float]) -> None:
     """Set parameters of a stock model in place."""
+    if not values:
+        return
     values = expand_values(partial(find_parameters, model), values)
     write_model(model, find_parameters(model, values), list(values.values()))

@@ -1,17 +1,21 @@
 """Loading a task's MuJoCo model, and exporting it with calibrated values."""
 
+import copy
 import importlib.util
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import mujoco
 
 from calib.errors import InputError
 from calib.simulators.engines import emulate
-from calib.simulators.model_parameters import set_values
+from calib.simulators.model_parameters import LONGEST_DELAY, set_values
 from calib.simulators.tasks import MujocoTask
+
+_LINEAR = 1  # reading the history between samples, which makes a delay continuous
 
 
 @contextmanager
@@ -27,21 +31,44 @@ def quiet_mujoco() -> Iterator[None]:
 
 
 def load_model(
-    task: MujocoTask, engine: str = "current", values: Mapping[str, float] | None = None
+    task: MujocoTask,
+    engine: str = "current",
+    values: Mapping[str, float] | None = None,
+    delayed: bool = False,
 ) -> mujoco.MjModel:
-    """A fresh copy of the task's model, as `engine` simulates it, with parameters at `values`."""
-    model = _stock_spec(task.xml_file, engine).compile()
+    """A fresh copy of the task's model, as `engine` simulates it, with parameters at `values`.
+
+    With `delayed`, or a delay among the values, its actuators keep a history of commands.
+    """
+    model = copy.copy(_stock(task, engine, delayed or _has_delay(values))[1])
     set_values(model, values or {})
     return model
 
 
-def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
-    """An exported model. Its values may have been edited, but not its structure."""
+def _has_delay(values: Mapping[str, float] | None) -> bool:
+    return bool((values or {}).get("delay"))
+
+
+def control_period(task: MujocoTask) -> float:
+    return float(_stock(task, "current", False)[1].opt.timestep * task.frame_skip)
+
+
+def history_steps(task: MujocoTask) -> int:
+    """How many past commands the longest delay can reach."""
+    return math.ceil(LONGEST_DELAY / control_period(task)) + 1
+
+
+def parse_xml(xml: str, assets: Mapping[str, bytes]) -> mujoco.MjModel:
     try:
         with quiet_mujoco():
-            model = mujoco.MjModel.from_xml_string(xml)
+            return mujoco.MjModel.from_xml_string(xml, dict(assets))
     except ValueError as error:
         raise InputError(f"MuJoCo cannot load it: {' '.join(str(error).split())}") from error
+
+
+def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
+    """An exported model. Its values may have been edited, but not its structure."""
+    model = parse_xml(xml, task.assets)
     stock = load_model(task)
     for size in ("nq", "nv", "nu", "nbody", "ngeom"):
         if getattr(model, size) != getattr(stock, size):
@@ -52,22 +79,42 @@ def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
 
 
 def export_xml(task: MujocoTask, engine: str, values: Mapping[str, float]) -> str:
-    """Self-contained MJCF that compiles to `load_model(task, engine, values)`."""
-    spec = _stock_spec(task.xml_file, engine).copy()
+    """MJCF that compiles to `load_model(task, engine, values)`."""
+    spec = _stock(task, engine, _has_delay(values))[0].copy()
     model = spec.compile()
     set_values(model, values)
     _copy_back(spec, model)
+    return to_xml(spec)
+
+
+def to_xml(spec: mujoco.MjSpec) -> str:
     # Saving the spec as written keeps every digit; compiled values are rounded to six.
     spec.compiler.savecompiled = spec.compiler.savecanonical = False
     return spec.to_xml()
 
 
-@cache
-def _stock_spec(xml_file: str, engine: str) -> mujoco.MjSpec:
-    gymnasium = importlib.util.find_spec("gymnasium")  # finds the files without the import
-    assert gymnasium and gymnasium.origin
-    path = Path(gymnasium.origin).parent / "envs" / "mujoco" / "assets" / xml_file
-    spec = mujoco.MjSpec.from_file(str(path))
+def _stock(task: MujocoTask, engine: str, delayed: bool) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    return _compiled(task.xml_file, task.xml, tuple(task.assets.items()), engine, delayed)
+
+
+@lru_cache(maxsize=64)
+def _compiled(
+    xml_file: str,
+    xml: str | None,
+    assets: tuple[tuple[str, bytes], ...],
+    engine: str,
+    delayed: bool,
+) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    if xml:
+        spec = mujoco.MjSpec.from_string(xml, assets=dict(assets))
+    else:
+        gymnasium = importlib.util.find_spec("gymnasium")  # finds the files without the import
+        assert gymnasium and gymnasium.origin
+        path = Path(gymnasium.origin).parent / "envs" / "mujoco" / "assets" / xml_file
+        spec = mujoco.MjSpec.from_file(str(path))
+    for actuator in spec.actuators if delayed else ():
+        actuator.nsample = math.ceil(LONGEST_DELAY / spec.option.timestep) + 1
+        actuator.interp = _LINEAR
     # Explicit inertials must win over geoms, and settotalmass is deprecated: apply it by hand.
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
     total_mass, spec.compiler.settotalmass = spec.compiler.settotalmass, -1
@@ -76,11 +123,13 @@ def _stock_spec(xml_file: str, engine: str) -> mujoco.MjSpec:
     if total_mass > 0:
         mujoco.mj_setTotalmass(model, total_mass)
     _copy_back(spec, model)
-    return spec
+    return spec, spec.compile()
 
 
 def _copy_back(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     spec.copy_back(model)
+    for actuator in spec.actuators:  # which that leaves out
+        actuator.delay = model.actuator_delay[actuator.id]
     # Statistics are derived; pinning them would leave them stale after the user's own edits.
     unset = mujoco.MjSpec().stat
     for name in ("meaninertia", "meanmass", "meansize", "extent", "center"):

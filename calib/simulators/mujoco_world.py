@@ -41,7 +41,7 @@ class MujocoWorld(World):
         """This world with one more free parameter, the last, which starts where it now stands."""
         (parameter,), model = self.find([name]), self.model()
         self.write(model, np.array(self.start))
-        value = self.fixed.get(name, read_value(model, parameter))
+        value = max(self.fixed.get(name, read_value(model, parameter)), parameter.low)
         fixed = {other: held for other, held in self.fixed.items() if other != name}
         return replace(self, free=(*self.free, parameter), start=(*self.start, value), fixed=fixed)
 
@@ -58,7 +58,7 @@ class MujocoWorld(World):
     def model(self) -> mujoco.MjModel:
         """A fresh model, with the fixed values."""
         if self.model_xml is None:
-            return load_model(self.task, self.engine, self.fixed)
+            return load_model(self.task, self.engine, self.fixed, "delay" in self.names)
         return parse_model(self.task, self.model_xml)
 
     def write(self, model: mujoco.MjModel, values: np.ndarray) -> None:
@@ -69,9 +69,10 @@ class MujocoWorld(World):
         # A fixed value is written again after each free one that could overwrite it.
         held = self._held if self.free and self.fixed else []
         fixed = [(parameter, self.fixed[parameter.name]) for parameter in held]
-        return MujocoSimulator(
-            self.task, self.model(), size, self.free, fixed, self.threads, forces
-        )
+        model = self.model()
+        if self.free:
+            self.write(model, np.array(self.start))
+        return MujocoSimulator(self.task, model, size, self.free, fixed, self.threads, forces)
 
     def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> "gymnasium.Env":
         from calib.simulators.environment import make_gymnasium_env

@@ -10,13 +10,18 @@ import numpy as np
 
 from calib.errors import InputError
 
+_WITH_AXES = ("com", "inertia")  # their names end in :x, :y or :z
+
 
 class Target(NamedTuple):
-    """Entries of a MuJoCo model's field, which become the parameter's value times `per_unit`."""
+    """Entries of a MuJoCo model's field, which become `base` + the value times `per_unit`."""
 
     field: str
     entries: np.ndarray  # positions in the flattened field
     per_unit: np.ndarray
+    base: np.ndarray | float = 0.0
+    per_kg_of: int | None = None  # a body, by whose mass the result is multiplied
+    adds: bool = False  # to what the entries hold, instead of replacing it
 
 
 @dataclass(frozen=True)
@@ -29,15 +34,27 @@ class Parameter:
     physical: tuple[float, float] = (0.0, math.inf)  # no value may lie outside this
     allowed: tuple[float, ...] = ()  # if any are given, the only values that it takes
     acts_at_reset: bool = False  # it shapes how an episode begins, and no step
+    size: float = 0.0  # its scale, where the nominal value is no guide
+    tied: tuple[str, ...] = ()  # the parameters that this one stands for, if there are several
 
     @property
     def kind(self) -> str:
         return self.name.partition(":")[0]
 
     @property
+    def element(self) -> str:
+        """The body, joint or actuator that it belongs to."""
+        name = self.name.partition(":")[2]
+        return name[:-2] if self.kind in _WITH_AXES else name
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return self.tied or (self.name,)
+
+    @property
     def scale(self) -> float:
         """A typical magnitude, against which steps and uncertainties are judged."""
-        return abs(self.nominal) or (self.high - self.low) / 10
+        return self.size or abs(self.nominal) or (self.high - self.low) / 10
 
     def check(self, value: float) -> None:
         least, most = self.physical
@@ -54,12 +71,24 @@ def select(
 ) -> list[Parameter]:
     """The parameters that `patterns` name, in order and without repeats. `*` is a wildcard."""
     found: dict[str, Parameter] = {}
+    named = {parameter.name: parameter for parameter in known}
     for pattern in patterns:
-        matches = {p.name: p for p in known if fnmatchcase(p.name.lower(), pattern.lower())}
+        matches = (
+            {pattern: named[pattern]}
+            if pattern in named
+            else {p.name: p for p in known if _matches(p, pattern.lower())}
+        )
         if strict and not matches:
             raise _unknown_parameter(pattern, [parameter.name for parameter in known])
         found |= matches
     return list(found.values())
+
+
+def _matches(parameter: Parameter, pattern: str) -> bool:
+    """`com:arm` also names `com:arm:x`."""
+    name = parameter.name.lower()
+    names = [name, name[:-2]] if parameter.kind in _WITH_AXES else [name]
+    return any(fnmatchcase(name, pattern) for name in names)
 
 
 def _unknown_parameter(pattern: str, names: list[str]) -> InputError:

@@ -6,8 +6,8 @@ A state is qpos followed by qvel. Every function takes arrays with any leading a
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,8 +22,12 @@ UNBOUNDED: Range = (-math.inf, math.inf)
 class MujocoTask(Task):
     """One task. Fields that Gymnasium takes as keyword arguments have Gymnasium's names."""
 
+    is_robot: ClassVar[bool] = False
+
     body: str
-    xml_file: str
+    xml_file: str  # one of Gymnasium's, unless `xml` is given
+    xml: str | None = field(default=None, repr=False)
+    assets: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     frame_skip: int
     nq: int
     nv: int

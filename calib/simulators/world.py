@@ -97,6 +97,23 @@ class World:
         world = replace(self, free=tuple(free.values()))
         return world.at(np.clip(self.start, *world.bounds))
 
+    def tied(self, patterns: Iterable[str]) -> Self:
+        """This world, with the free parameters that each pattern names made into one."""
+        free, starts = list(self.free), dict(zip(self.names, self.start, strict=True))
+        for pattern in patterns:
+            names = {parameter.name for parameter in self.find([pattern])}
+            group = [parameter for parameter in free if parameter.name in names]
+            if len(group) < len(names - set(self.fixed)) or len({p.kind for p in group}) != 1:
+                raise InputError(
+                    f"--tie {pattern} must name free parameters of one kind, none tied already."
+                )
+            targets = tuple(target for parameter in group for target in parameter.targets)
+            members = tuple(parameter.name for parameter in group)
+            one = replace(group[0], name=pattern, targets=targets, tied=members)
+            free = [one if p is group[0] else p for p in free if p.name not in members[1:]]
+            starts[pattern] = starts[members[0]]
+        return replace(self, free=tuple(free)).at(starts[parameter.name] for parameter in free)
+
     def require_free(self) -> None:
         if not self.free:
             raise InputError(
@@ -113,7 +130,6 @@ class World:
         Without `forces`, contact forces may read as zero, which is faster.
         """
         simulator = self._simulator(size, forces)
-        simulator.set_parameters(np.tile(self.start, (size, 1)))
         if self.transformer is None:
             return simulator
         return TransformedSimulator(simulator, self.task, self.transformer, self.doubt)
@@ -123,7 +139,14 @@ class World:
         raise NotImplementedError
 
     def _simulator(self, size: int, forces: bool) -> Simulator:
+        """At the start values, and without the transformer."""
         raise NotImplementedError
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The start values and the fixed ones."""
+        pairs = zip(self.free, self.start, strict=True)
+        return {name: value for p, value in pairs for name in p.members} | dict(self.fixed)
 
     def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> "gymnasium.Env":
         """Gymnasium's environment, without the transformer. `kwargs` go to `gymnasium.make`.

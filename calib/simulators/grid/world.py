@@ -24,7 +24,7 @@ class GridWorld(World):
         return select(self.task.parameters, patterns)
 
     def _simulator(self, size: int, forces: bool) -> GridSimulator:
-        return GridSimulator(self.task, size, self.names, self.fixed)
+        return GridSimulator(self.task, size, self.names, self.values)
 
     def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> gymnasium.Env:
         """It observes the image alone, as the vector environment does."""

@@ -1,0 +1,170 @@
+"""CSV, TSV and Parquet files as named columns of numbers."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from calib.errors import InputError
+
+MOST_BYTES, MOST_ROWS = 4 * 2**30, 20_000_000  # of a file
+_HEAD_LINES, _LONGEST_LINE = 200, 100_000
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "null", "none"])
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[str]  # in lower case; entry i of a list column is `NAME[i]`
+    read: Callable[[Sequence[str]], np.ndarray]  # (rows, those columns), NaN where empty
+
+
+def open_table(path: Path) -> Table:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. With --model, give CSV, TSV or Parquet logs.")
+    if path.stat().st_size > MOST_BYTES:
+        raise _too_large(path)
+    try:
+        return (
+            _open_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _open_text(path)
+        )
+    except (pa.ArrowException, csv.Error) as error:
+        raise InputError(f"{path} cannot be read as a table ({error}). Export it again.") from error
+
+
+def normalise(name: str) -> str:
+    return " ".join(name.lower().split())
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"{path} is over the limit of 4 GiB or {MOST_ROWS:,} rows. Give a part of it."
+    )
+
+
+def _open_parquet(path: Path) -> Table:
+    file, places = pyarrow.parquet.ParquetFile(path), dict[str, tuple[str, int | None]]()
+    if file.metadata.num_rows > MOST_ROWS:
+        raise _too_large(path)
+    for row in next(file.iter_batches(1), pa.table({})).to_pylist():
+        for name, value in row.items():
+            entries = range(len(value)) if isinstance(value, list) else [None]
+            places |= {normalise(name if i is None else f"{name}[{i}]"): (name, i) for i in entries}
+
+    def read(names: Sequence[str]) -> np.ndarray:
+        wanted, columns = [places[name] for name in names], []
+        try:
+            table = file.read(list({name for name, _ in wanted}))
+            for name, entry in wanted:
+                column = table[name] if entry is None else pc.list_element(table[name], entry)
+                columns.append(column.cast(pa.float64(), safe=False).to_numpy())
+        except pa.ArrowException as error:
+            raise InputError(f"{path.name} does not hold plain numbers there ({error}).") from error
+        return np.column_stack(columns)
+
+    return Table(path.name, list(places), read)
+
+
+def _open_text(path: Path) -> Table:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = [file.readline(_LONGEST_LINE) for _ in range(_HEAD_LINES)]
+    layouts = [found for delimiter in "\t;," if (found := _find_header(lines, delimiter))]
+    if not layouts:
+        raise InputError(
+            f"{path} has no line of column names followed by rows of numbers. Save it as UTF-8 "
+            "text, with commas, semicolons or tabs between the columns."
+        )
+    delimiter, header, first_row = layouts[0]
+
+    def read(names: Sequence[str]) -> np.ndarray:
+        if twice := [name for name in names if header.count(name) > 1]:
+            raise InputError(f"{path.name} has two columns named {twice[0]!r}. Rename one.")
+        places = [str(header.index(name)) for name in names]
+        table = _read_cells(path, delimiter, len(header), first_row, set(places))
+        return np.column_stack(
+            [_numbers(table[p], f"{path.name}'s {n}") for p, n in zip(places, names, strict=True)]
+        )
+
+    return Table(path.name, header, read)
+
+
+def _find_header(lines: list[str], delimiter: str) -> tuple[str, list[str], int] | None:
+    """The names are above the first full row of numbers, perhaps with a line of units between."""
+    rows = [
+        [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+        for line in lines
+    ]
+    widest = max(sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in rows)
+    for number, row in enumerate(rows):
+        if sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > max(widest / 2, 1):
+            above = [
+                other for other in rows[:number] if any(other) and abs(len(other) - len(row)) < 2
+            ]
+            if not above:
+                return None
+            header = max(reversed(above), key=lambda names: len(set(names) - {""}))
+            names = [normalise(name.removeprefix("#")) for name in header]
+            return delimiter, [*names, ""][: len(row)], number
+    return None
+
+
+def _read_cells(path: Path, delimiter: str, width: int, skipped: int, wanted: set[str]) -> pa.Table:
+    ragged: list[Any] = []
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _LONGEST_LINE, 0))
+        tail = file.read().rstrip()
+
+    def note(row: Any) -> str:
+        if row.text.strip(f"{delimiter} \t") and not row.text.startswith("#"):
+            ragged.append(row)
+            # A logger that was stopped may have cut its last line short.
+            return "skip" if tail.endswith(b"\n" + row.text.encode().rstrip()) else "error"
+        return "skip"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.OSFile(str(path)),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, skip_rows=skipped, column_names=list(map(str, range(width)))
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, invalid_row_handler=note),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()), include_columns=list(wanted)
+            ),
+        )
+    except (pa.ArrowException, UnicodeError) as error:
+        cause = (
+            f"line {ragged[0].number} has {ragged[0].actual_columns} of {width} columns"
+            if ragged
+            else error
+        )
+        raise InputError(
+            f"{path.name} cannot be read: {cause}. Give every row the header's columns."
+        ) from error
+    if len(table) > MOST_ROWS:
+        raise _too_large(path)
+    return table
+
+
+def _numbers(cells: pa.ChunkedArray, where: str) -> np.ndarray:
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    if all(pc.any(pc.match_substring(cells, mark)).as_py() for mark in ",."):
+        raise InputError(
+            f"{where} column has both commas and points. Save it with no thousands mark."
+        )
+    cells = pc.if_else(pc.is_in(cells, _MISSING), None, pc.replace_substring(cells, ",", "."))
+    try:
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{where} column holds something that is not a number ({error})."
+        ) from error
