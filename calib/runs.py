@@ -4,13 +4,18 @@ import itertools
 import json
 import os
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from calib.calibration import FORMAT, Calibration
+from calib.config import FitConfig
 from calib.errors import InputError
 from calib.figures import Figure
-from calib.files import as_yaml, reading, staged, write_text, write_yaml
+from calib.files import UNREADABLE, reading, staged, write_text, write_yaml
+from calib.options import from_options
 from calib.policies.transformer import ActionTransformer
 from calib.report.html import render_html
 from calib.robots.export import list_changes
@@ -31,12 +36,22 @@ def _obstacle(folder: Path, settings: dict[str, Any]) -> str | None:
         return f"cannot be written, since {nearest} is not a writable folder"
     if (folder / RESULT).exists():
         return "already holds a finished run"
-    if (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == as_yaml(settings).encode():
+    if (folder / CONFIG).is_file() and _agrees(folder / CONFIG, settings):
         return None
     names = [CONFIG, MODEL, REPORT, RANGES, TRANSFORMER]
     names += [NOMINAL, CHANGES, ASSETS] * bool(settings["model"])
     taken = [name for name in names if (folder / name).exists()]
     return f"already holds a {taken[0]} from another run" if taken else None
+
+
+def _agrees(path: Path, settings: dict[str, Any]) -> bool:
+    """A setting that the file does not name had its default."""
+    try:
+        stored = yaml.safe_load(path.read_bytes())
+        dataset = stored.pop("dataset")
+        return {"dataset": dataset, **asdict(from_options(FitConfig, stored))} == settings
+    except (yaml.YAMLError, *UNREADABLE):
+        return False
 
 
 def check_folder(folder: Path, settings: dict[str, Any]) -> None:

@@ -256,7 +256,7 @@ def test_the_baselines_perturb_the_actions(monkeypatch):
         0.1, 0.1
     )
     # The adversary first acts in the 32 simulations of its own round, which follows the agent's.
-    pushes = actions(steps=1, adversary=0.2, out="agent") - actions(steps=1, adversary=1e-9)
+    pushes = actions(steps=1, adversary=0.2, out="agent") - actions(steps=1, adversary=1e-4)
     assert not pushes[:4096].any() and 0.1 < np.abs(pushes[4096:4128]).max() <= 0.2001
     assert "adversary" in torch.load("agent/checkpoint.pt", weights_only=True)["agent"]
 

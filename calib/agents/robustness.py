@@ -31,7 +31,7 @@ def make_adversary(
     own, push = make_env(preset.simulations), config.adversary * task.action_limit
     game = CorrectionGame(own.simulator, task, agent.export(), lambda m: -m.step.rewards, push)
     env = BatchedEnv(game, game.task, own.distribution, AutoresetMode.SAME_STEP)
-    preset = preset.with_noise(np.log(max(push / 2, 1e-3)))
+    preset = preset.with_noise(np.log(push / 2))
     agent.env.simulator = TransformedSimulator(agent.env.simulator, task, lambda _, a: a)
     return Agent(env, preset, (config.seed + 1) % 2**32, config.device)
 

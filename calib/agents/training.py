@@ -54,7 +54,7 @@ def train(
                 with restrained(agent) if config.policy else nullcontext():
                     agent.train_round(progress=agent.steps / total)
                 if agent.adversary:
-                    spar(agent, progress=agent.steps / total)
+                    spar(agent, progress=min(agent.steps / total, 1))
                 now, score = time.monotonic(), agent.recent_return
                 history.append(Progress(agent.steps, round(now - began, 2), score))
                 if score is not None:

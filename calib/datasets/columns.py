@@ -173,7 +173,8 @@ def _noise_allowance(before: np.ndarray, after: np.ndarray, difference: np.ndarr
     """Each array may have its own sensor noise. Shuffled or thinned rows differ by more."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # columns of NaN
         noise, step = (np.nanmedian(np.abs(d), axis=0) for d in (difference, after - before))
-    return 9 * noise * (noise.sum() < 0.97 * step.sum())
+        spread = np.nanstd(before, axis=0)
+    return 9 * noise * (noise.sum() < min(0.97 * step.sum(), 0.7 * spread.sum()))
 
 
 def _is_image(column: Any) -> bool:

@@ -42,7 +42,8 @@ def open_table(path: Path) -> Table:
 
 
 def normalise(name: str) -> str:
-    return " ".join(name.lower().split())
+    """`Joint Pos-1` and `joint_pos_1` are one name."""
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
 def _too_large(path: Path) -> InputError:

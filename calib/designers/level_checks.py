@@ -3,7 +3,7 @@
 import numpy as np
 
 from calib.datasets.problem import Problem
-from calib.designers.levels import with_prologues
+from calib.designers.levels import is_prologue, with_prologues
 from calib.figures import Figure, Pictures
 from calib.learning.batches import Transitions
 from calib.simulators.grid.levels import EMPTY, LAVA, UNSEEN, WALL
@@ -17,7 +17,7 @@ _SHOWN = 6
 
 def _shares(transitions: Transitions, task: GridTask) -> tuple[np.ndarray, np.ndarray]:
     """Of free moves that fail, and of wall and lava in first views; and their variances."""
-    prologue = ~transitions.observations.flatten(1).any(dim=1).bool().numpy()
+    prologue = is_prologue(transitions).numpy()
     before = decode(transitions.observations.numpy()[~prologue], task.id)
     reached = decode(transitions.next_observations.numpy(), task.id)
     first, after = reached[prologue], reached[~prologue]

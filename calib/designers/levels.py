@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from calib.datasets.audit import Audit
 from calib.learning.batches import Transitions
-from calib.learning.views import ViewNetwork, transition_features
+from calib.learning.views import ACTIONS, ViewNetwork, transition_features
 from calib.simulators.corrections import Policy
 from calib.simulators.interface import Simulator, Step, chosen_rows
 
@@ -62,6 +62,20 @@ def with_prologues(data: Audit) -> Transitions:
     return joined.take(torch.from_numpy(np.append(firsts, usable).argsort(kind="stable")))
 
 
+def is_prologue(transitions: Transitions) -> Tensor:
+    return ~transitions.observations.flatten(1).any(dim=1).bool()
+
+
+def matching_weights(real: Transitions, simulated: Transitions) -> tuple[Tensor, Tensor]:
+    """Weights that give both sides the same shares of prologues and of each action.
+
+    A discriminator will not do here. A slip repeats its view, so it would learn those by heart.
+    """
+    kinds = [(1 + t.actions[:, 0].long()) * ~is_prologue(t) for t in (real, simulated)]
+    wanted, had = (kind.bincount(minlength=ACTIONS + 1) for kind in kinds)
+    return (had > 0).float()[kinds[0]], (wanted / had)[kinds[1]]
+
+
 class LevelModel(nn.Module):
     """Stands where DynamicsModel does: it regresses a probe's offset on the transition."""
 
@@ -73,7 +87,7 @@ class LevelModel(nn.Module):
         self.network = ViewNetwork.of_transitions(data, True, _HIDDEN, len(acts_at_reset))
 
     def _guess(self, transitions: Transitions) -> Tensor:
-        prologue = ~transitions.observations.flatten(1).any(dim=1, keepdim=True).bool()
+        prologue = is_prologue(transitions)[:, None]
         return self.network(transition_features(transitions, True)) * (
             prologue == self.acts_at_reset
         )

@@ -15,7 +15,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import RefinementConfig
 from calib.designers.dynamics import DynamicsModel
-from calib.designers.levels import LevelModel
+from calib.designers.levels import LevelModel, matching_weights
 from calib.designers.matching import Comparison, Match, approach, compare, match
 from calib.designers.rollouts import Rollouts
 from calib.learning.batches import Batch, Transitions
@@ -95,7 +95,7 @@ class Refinement(LightningModule):
         loss = self.model.loss(simulated, *designs.chunk(2, dim=1))
         if index == 0:
             self.log("dynamics_loss", loss, on_step=False, on_epoch=True)
-        if index % 2:
+        if index % 2 or batch.real.has_images:
             return loss
         return loss + self.overlap.loss(batch.real, self.latest.sample(batch.real.rows))
 
@@ -124,8 +124,12 @@ class Refinement(LightningModule):
     def _compare(self) -> Comparison:
         # The policy does not go quite where the data went. Weighting each side by the other's
         # probability gives both the same (s, a), so that only the dynamics differ.
-        real = self.evidence[0], (-self.overlap(self.real.to(self.device))).sigmoid()[:, None]
-        simulated = self.evidence[1], self.overlap(self.latest).sigmoid()[:, None]
+        sides = self.real.to(self.device), self.latest
+        if self.real.has_images:
+            weights = matching_weights(*sides)
+        else:
+            weights = (-self.overlap(sides[0])).sigmoid(), self.overlap(sides[1]).sigmoid()
+        real, simulated = ((e, w[:, None]) for e, w in zip(self.evidence, weights, strict=True))
         return compare(real, simulated, self.centre, self.widths, self.offsets / self.widths)
 
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:

@@ -11,7 +11,7 @@ from calib.learning.batches import Transitions
 from calib.learning.networks import mlp
 from calib.simulators.grid.views import CODES, SIDE, SYMBOLIC_SHAPE
 
-_ACTIONS = 7  # all of MiniGrid's
+ACTIONS = 7  # all of MiniGrid's
 _CHANNELS = (8, 16, 16)
 _ONE_HOT = (torch.arange(256)[:, None] == torch.tensor(CODES[1:, 0])).float()  # by object code
 
@@ -29,7 +29,7 @@ def transition_features(transitions: Transitions, sees_successor: bool) -> Tenso
     frames = [view_features(transitions.observations)]
     if sees_successor:
         frames.append((view_features(transitions.next_observations) - frames[0]).abs())
-    return torch.cat([*frames, one_hot(transitions.actions[:, 0].long(), _ACTIONS)], dim=1)
+    return torch.cat([*frames, one_hot(transitions.actions[:, 0].long(), ACTIONS)], dim=1)
 
 
 class ViewNetwork(nn.Module):
@@ -57,7 +57,7 @@ class ViewNetwork(nn.Module):
     def of_transitions(
         cls, data: Transitions, sees_successor: bool, hidden: Sequence[int], outputs: int
     ) -> "ViewNetwork":
-        return cls(data.observations.shape[1:], 1 + sees_successor, _ACTIONS, hidden, outputs)
+        return cls(data.observations.shape[1:], 1 + sees_successor, ACTIONS, hidden, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
         views, extras = features.tensor_split([self.columns], dim=1)

@@ -1,7 +1,7 @@
 """Least squares over a chain of states, in linear time through a banded Cholesky factor."""
 
 import numpy as np
-from scipy.linalg import cho_solve_banded, cholesky_banded
+import scipy  # its submodules load on first use, which a fit to clean data is spared
 
 _DAMPING = 1e-3  # holds a state that nothing measures
 
@@ -27,7 +27,9 @@ class Chain:
         own[starts + 1] += links**2
         columns[:, diagonal, diagonal] += own
         band = columns[:, np.arange(2 * n)[:, None] + diagonal, diagonal].swapaxes(0, 1)
-        self._factor = cholesky_banded(band.reshape(2 * n, -1), lower=True, check_finite=False)
+        self._factor = scipy.linalg.cholesky_banded(
+            band.reshape(2 * n, -1), lower=True, check_finite=False
+        )
 
     def solve(self, misfits: np.ndarray, defects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each last-axis column: the best x, and what it leaves, (nodes, 2n), misfits first."""
@@ -35,9 +37,9 @@ class Chain:
         pull[starts] += self.slopes.mT @ defects
         pull[starts + 1] -= self.links * defects
         flat = pull.reshape(-1, pull.shape[-1])
-        moves = -cho_solve_banded((self._factor, True), flat, check_finite=False).reshape(
-            pull.shape
-        )
+        moves = -scipy.linalg.cho_solve_banded(
+            (self._factor, True), flat, check_finite=False
+        ).reshape(pull.shape)
         left = np.zeros_like(moves)
         left[starts] = defects + self.slopes @ moves[starts] - self.links * moves[starts + 1]
         return moves, np.hstack([self.known * (misfits + moves), left])

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 
 from calib.datasets.audit import Audit
 from calib.progress import progress_bar
@@ -196,7 +195,7 @@ def _reweighed(at: Smoothing, left: np.ndarray, scatter: np.ndarray) -> Smoothin
     equations = np.array(
         [np.nanmean(part / part[:, :2].sum(axis=1)[:, None], axis=0) for part in (misfits, defects)]
     )
-    _, needed = nnls(equations[:, :2], equations[:, 2])[0]
+    needed = max(np.linalg.lstsq(equations[:, :2], equations[:, 2])[0][1], 0)
     variances = (misfits[:, 2] - min(needed, 1) * misfits[:, 1]) / misfits[:, 0]
     noise = at.noise * np.sqrt(np.nan_to_num(variances, nan=1).clip(0.25, 2))
     slack = at.slack * np.clip(np.sqrt(needed), _TIGHTENING, 1.5)

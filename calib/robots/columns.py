@@ -124,7 +124,7 @@ def _skips_zero(filling: list[str], numbers: set[int], role: str, layout: Layout
 
 def _named(role: str, pattern: str, header: Sequence[str], layout: Layout, where: str) -> list[str]:
     count = 1 if role in _SINGLE else len(_fillings(role, layout)[0])
-    listed = [name.strip() for name in pattern.split("+")]
+    listed = [name.strip("_") for name in pattern.split("+")]
     if set(listed) <= set(header) and len(listed) == count:
         return listed
     if role not in _SINGLE:
