@@ -81,7 +81,7 @@ def _begin(
     episodes = load_dataset(dataset, config.max_rows)
     task = other_task(episodes, config)
     backend = choose_backend(episodes, task, config)
-    if task is None and config.env:
+    if task is None and config.env and backend == "replay":
         episodes = with_velocities(episodes, find_task(config.env))
     free = _fits_parameters(backend, config)
     if task is None and free and backend != "oted":

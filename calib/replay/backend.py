@@ -18,6 +18,7 @@ from calib.replay.noisy import assess_noisy, noise_details
 from calib.replay.shooting import EstimatedStarts
 from calib.replay.solver import ROUNDING
 from calib.replay.uncertainty import QUANTILE, allowing_for_saturation, covariance, has_no_effect
+from calib.simulators.mujoco_world import MujocoWorld
 from calib.validation import assess, has_sensor_noise
 
 _ROWS_WHEN_EXACT = 200  # without noise there is nothing to average
@@ -84,26 +85,21 @@ def _investigate(
         if not can_check:
             return attempt, [], method.rows
         checker = cache(lambda: method_on(checking, _CHECKING_ROWS, estimated))
-        return *diagnose(
-            attempt, method, checker, trial.rivals, config.chooses_parameters
-        ), method.rows
+        adds = config.chooses_parameters
+        return *diagnose(attempt, method, checker, trial.rivals, adds), method.rows
 
-    def is_noisy(attempt: Attempt | None) -> bool:
-        fitted = attempt.fitted if attempt else trial.world.at(trial.solution.values)
+    def is_noisy(fitted: MujocoWorld) -> bool:
         return settings.horizon == 1 and has_sensor_noise(fitted, data, rng)
 
     start = trial.solution.values
-    estimated = bool(data.episodes.origin.unlogged) or is_noisy(None)
+    estimated = bool(data.episodes.origin.unlogged) or is_noisy(trial.world.at(start))
     if not estimated:
         attempt, reasons, rows = study(start, estimated=False)
-        estimated = (
-            bool(reasons) and not attempt.is_exact and is_noisy(attempt)
-        )  # a gap had hidden it
+        # A large gap can hide the noise.
+        estimated = bool(reasons) and not attempt.is_exact and is_noisy(attempt.fitted)
     if estimated:
-        rough = np.median(trial.errors) > _ROUGH
-        attempt, reasons, rows = study(
-            np.array(trial.world.start) if rough else start, estimated=True
-        )
+        start = np.array(trial.world.start) if np.median(trial.errors) > _ROUGH else start
+        attempt, reasons, rows = study(start, estimated=True)
 
     widest = QUANTILE * np.sqrt(np.diag(covariance(attempt.solution)).max())
     wanted = min(rows * (widest / _NARROW_ENOUGH) ** 2, settings.windows, len(data.episodes))

@@ -27,6 +27,7 @@ WIDEST_SLACK, TIGHTEST_SLACK = 0.4, 0.02  # as a share of the logged steps' own 
 _TIGHTENING = 0.6  # the most in an iteration
 # Wide, so that slopes average over the small jumps that contacts make.
 _STATE_STEP, _PARAMETER_STEP = 0.05, 0.003  # of the noise, and of a parameter's scale
+_LARGEST_STEP, _FAR_STEP = 0.3, 0.15  # of a parameter's scale
 _SETTLED = 0.5  # standard errors
 _ITERATIONS_WHEN_TIGHT = 3
 
@@ -46,6 +47,7 @@ class EstimatedStarts:
     ) -> None:
         self.track, self._rng = Track.cut(data, world.task, steps, rng), rng
         self.rows = len(self.track.starts)
+        self._limbs = state_limbs(world.model())[world.task.root_size :]
 
     def solve(self, world: MujocoWorld, start: np.ndarray, near: Attempt | None = None) -> Attempt:
         smoothing = near.smoothing if near else self._first_guess(world.at(start))
@@ -93,18 +95,19 @@ class EstimatedStarts:
                 step, settled = np.zeros(0), known_slack is not None
                 if moving:
                     solution = attempt.solution
-                    step = bounded_step(world, solution, damping=1e-6, largest=0.3)
+                    step = bounded_step(world, solution, damping=1e-6, largest=_LARGEST_STEP)
                     settled = step @ solution.curvature @ step < _SETTLED**2 * len(step)
                     values = np.clip(values + step * world.scales, *world.bounds)
-                after = replace(
-                    attempt.smoothing, states=at.states + at.noise * (moves @ [1, *step])
-                )
+                states = at.states + at.noise * (moves @ [1, *step])
+                after = replace(attempt.smoothing, states=states)
                 if known_slack is None:
                     left = attempt.solution.residuals + attempt.solution.jacobian @ step
                     after = _reweighed(after, left, scatter)
                 else:
                     after = replace(after, slack=max(_TIGHTENING * at.slack, known_slack))
-                tight, at = tight + (after.slack > 0.85 * at.slack), after
+                # While the values are still far off, it is they that keep the slack wide.
+                tight += after.slack > 0.85 * at.slack and np.abs(step).max(initial=0) < _FAR_STEP
+                at = after
                 bar.update()
                 if tight >= _ITERATIONS_WHEN_TIGHT * (1 if settled else 2):
                     break
@@ -118,72 +121,71 @@ class EstimatedStarts:
         Also how the states move, at first and for a step in each parameter, and what pure
         measurement noise and pure slack would leave.
         """
-        track, rng, starts = self.track, self._rng, self.track.starts
-        slack = at.slack * at.spread
-
-        model, root = world.model(), track.task.root_size
-        by_value = parameter_probes(model, world.free if moving else ())
-        limbs = state_limbs(model)[root:]
-        by_state, simulator = Probes.of(limbs, limbs), world.at(values).simulator(self.rows, False)
-
-        free = slice(None if moving else 0)
-        low, high, scales = (array[free] for array in (*world.bounds, world.scales))
-        nudges = _PARAMETER_STEP * rng.choice([-1, 1]) * np.ones(len(scales))
-        nudges[np.clip(wanted := values[free] + nudges * scales, low, high) != wanted] *= -1
-        probed = [
-            self._outcomes(world.at(values + moved).simulator(self.rows, False), at.states)
-            for moved in by_value.members * nudges * scales
-        ]
-        outcomes, shifts = (
-            self._outcomes(simulator, at.states),
-            _STATE_STEP * rng.choice([-1, 1], at.states.shape),
-        )
-        shifted = [
-            self._outcomes(simulator, at.states + shifts * moved)
-            for moved in by_state.members * at.noise
-        ]
-
-        defects = (outcomes - at.states[starts + 1]) / slack
-        squares = np.nan_to_num(np.square(defects).mean(axis=1), nan=np.inf)
+        track, slack = self.track, at.slack * at.spread
+        simulator = world.at(values).simulator(self.rows, forces=False)
+        outcomes = self._outcomes(simulator, at.states)
+        defects = outcomes - at.states[track.starts + 1]
+        squares = np.nan_to_num(np.square(defects / slack).mean(axis=1), nan=np.inf)
         weights = 1 / (1 + squares / max(np.median(squares), 1))
         scale = np.sqrt(weights)[:, None] / slack
 
-        def changes(others: list[np.ndarray]) -> np.ndarray:
-            stacked = np.moveaxis(np.reshape(others, (-1, *outcomes.shape)), 0, -1)
-            return np.nan_to_num((stacked - outcomes[:, :, None]) * scale[:, :, None])
+        def weighed(changes: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(changes * scale[:, :, None])
 
-        chain = Chain(
-            starts,
-            changes(shifted)[:, :, by_state.groups] * by_state.reach.T / shifts[starts, None],
-            at.noise * scale,
-            track.known(at.noise),
-        )
-        misfits = np.zeros((*at.states.shape, 3 + len(nudges)))
-        gaps = np.zeros((self.rows, *misfits.shape[1:]))
-        misfits[:, :, 0], gaps[:, :, 0] = rng.standard_normal(at.states.shape), 0
-        gaps[:, :, 1] = rng.standard_normal(outcomes.shape)
+        by_value = np.zeros((*outcomes.shape, 0))
+        if moving:
+            by_value = self._value_slopes(world.at(values), at.states, outcomes)
+        by_state = self._state_slopes(simulator, at, outcomes)
+        chain = Chain(track.starts, weighed(by_state), at.noise * scale, track.known(at.noise))
+        # The columns: made-up measurement noise, made-up slack, the data, and each parameter.
+        misfits = np.zeros((*at.states.shape, 3 + by_value.shape[2]))
+        misfits[:, :, 0] = self._rng.standard_normal(at.states.shape)
         misfits[:, :, 2] = (at.states - track.measured) / at.noise
-        gaps[:, :, 2], gaps[:, :, 3:] = (
-            np.nan_to_num(defects * slack * scale),
-            changes(probed)[:, :, by_value.groups] * by_value.reach.T[root:] / nudges,
-        )
+        gaps = weighed(np.dstack([0 * defects, 0 * defects, defects, by_value]))
+        gaps[:, :, 1] = self._rng.standard_normal(outcomes.shape)
         moves, left = chain.solve(misfits, gaps)
 
         def respond(other: MujocoWorld) -> np.ndarray:
-            change = changes([self._outcomes(other.simulator(self.rows, False), at.states)])
-            return chain.solve(0 * misfits[:, :, :1], change)[1][:, :, 0]
+            change = self._outcomes(other.simulator(self.rows, forces=False), at.states) - outcomes
+            unmoved = np.zeros((*at.states.shape, 1))
+            return chain.solve(unmoved, weighed(change[:, :, None]))[1][:, :, 0]
 
-        residuals = left[:, :, 2]
-        solution = Solution(
-            values, residuals, left[:, :, 3:], np.linalg.norm(residuals, axis=1), False
+        residuals, errors = left[:, :, 2], np.linalg.norm(left[:, :, 2], axis=1)
+        attempt = Attempt(
+            world,
+            Solution(values, residuals, left[:, :, 3:], errors, robust=False),
+            respond,
+            noise_floor=np.sqrt(at.states.shape[1]),
+            least_gain=0.002,
+            smoothing=replace(at, parted=float((weights < 0.2).mean())),
         )
-        smoothing = replace(at, parted=float((weights < 0.2).mean()))
-        floor = np.sqrt(at.states.shape[1])
-        return (
-            Attempt(world, solution, respond, floor, 0.002, smoothing),
-            moves[:, :, 2:],
-            left[:, :, :2],
-        )
+        return attempt, moves[:, :, 2:], left[:, :, :2]
+
+    def _value_slopes(
+        self, world: MujocoWorld, states: np.ndarray, outcomes: np.ndarray
+    ) -> np.ndarray:
+        """(steps, channels, parameters), for a change of one scale."""
+        probes, values = parameter_probes(world.model(), world.free), np.array(world.start)
+        nudges = np.full(len(values), _PARAMETER_STEP * self._rng.choice([-1, 1]))
+        wanted = values + nudges * world.scales
+        nudges[np.clip(wanted, *world.bounds) != wanted] *= -1
+        changes = [
+            self._outcomes(world.at(values + moved).simulator(self.rows, False), states) - outcomes
+            for moved in probes.members * nudges * world.scales
+        ]
+        reach = probes.reach.T[world.task.root_size :]
+        return np.dstack(changes)[:, :, probes.groups] * reach / nudges
+
+    def _state_slopes(self, simulator: Any, at: Smoothing, outcomes: np.ndarray) -> np.ndarray:
+        """(steps, channels, channels), for a change of one deviation of the noise."""
+        probes = Probes.of(self._limbs, self._limbs)
+        shifts = _STATE_STEP * self._rng.choice([-1, 1], at.states.shape)
+        changes = [
+            self._outcomes(simulator, at.states + shifts * moved) - outcomes
+            for moved in probes.members * at.noise
+        ]
+        slopes = np.dstack(changes)[:, :, probes.groups] * probes.reach.T
+        return slopes / shifts[self.track.starts, None]
 
 
 def _reweighed(at: Smoothing, left: np.ndarray, scatter: np.ndarray) -> Smoothing:

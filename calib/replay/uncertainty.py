@@ -58,11 +58,9 @@ def allowing_for_saturation(attempt: Attempt, biased: bool) -> tuple[np.ndarray,
         return solution.values, covariance(solution)
     column[sizes > 10 * np.quantile(sizes[sizes > 0], 0.9)] = 0  # a contact switched
     wider = replace(solution, jacobian=np.dstack([solution.jacobian, column / _NUDGE]))
-    pull = (
-        wider.scores.sum(axis=0)[-1]
-        - wider.curvature[-1, :count]
-        @ np.linalg.lstsq(solution.curvature, solution.scores.sum(axis=0))[0]
-    )
+    # The values are fitted already, so only the new column's own pull is left to follow.
+    fitted = np.linalg.lstsq(solution.curvature, solution.scores.sum(axis=0))[0]
+    pull = wider.scores[:, -1].sum() - wider.curvature[-1, :count] @ fitted
     step = -np.linalg.pinv(wider.hessian, 1e-13, hermitian=True)[:count, -1] * pull
     values = np.clip(solution.values + step * world.scales, *world.bounds)
     return values, covariance(wider)[:count, :count]
