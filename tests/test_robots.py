@@ -44,7 +44,7 @@ HEADER = ["time", "q1", "q2", "dq1", "dq2", "target1", "target2"]
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 LINK = '<inertial><origin xyz="0 0 -.15"/><mass value="1"/>'
 LINK += '<inertia ixx=".01" iyy=".01" izz=".001" ixy="0" ixz="0" iyz="0"/></inertial>'
-URDF = f"""<robot name="arms">
+URDF = f"""<robot name="arms"><!-- drawn by hand -- not checked -->
 <joint name="weld" type="fixed"><parent link="world"/><child link="base"/>
   <axis xyz="0 0 0"/></joint>
 <link name="base">{LINK}
@@ -189,6 +189,13 @@ def test_other_forms_of_one_log_agree():
     ):
         np.testing.assert_allclose(other.observations[:, :2], clean.observations[:, :2], atol=1e-9)
         np.testing.assert_allclose(other.actions, clean.actions, atol=1e-9)
+
+
+def test_files_at_different_rates_are_all_used():
+    Path("slow.csv").write_text(
+        as_text(simulate()[::6, [0, 1, 2, 5, 6]], [*HEADER[:3], *HEADER[5:]])
+    )
+    assert list(episodes(["log.csv", "slow.csv"]).lengths) == [1199, 1194]
 
 
 @given(st.lists(st.tuples(st.floats(0.001, 0.03), st.floats(-1, 1)), min_size=20, max_size=40))

@@ -19,6 +19,7 @@ from calib.replay.backend import conclude
 from calib.replay.diagnosis import reason_for
 from calib.replay.shooting import EstimatedStarts
 from calib.simulators.mujoco_world import MujocoWorld
+from calib.simulators.parameters import Parameter
 
 # Tried in turn if no parameters were named. Each is kept if it clearly helps on other rows.
 _FURTHER = {
@@ -48,12 +49,10 @@ def fit_hardware(problem: Problem, config: FitConfig) -> tuple[Problem, Fit]:
     method, reasons = windows_of(fitting, _FIRST_STEPS), []
     attempt = method.solve(world, np.array(world.start))
     for label, patterns in _FURTHER.items() if can_check else ():
-        if attempt.is_exact or not (wider := _with(attempt, patterns, config.tie)):
+        if attempt.is_exact or not (wider := _with(attempt, patterns)):
             continue
-        trial, check = (
-            method.solve(wider, np.array(wider.start)),
-            windows_of(checking, _FIRST_STEPS).check(attempt),
-        )
+        trial = method.solve(wider, np.array(wider.start))
+        check = windows_of(checking, _FIRST_STEPS).check(attempt)
         gains = check.gains(trial.fitted)
         if gains.mean() > _LEAST_GAIN and t_score(gains) > _CLEAR:
             attempt = trial
@@ -73,19 +72,18 @@ def fit_hardware(problem: Problem, config: FitConfig) -> tuple[Problem, Fit]:
     return conclude(problem, attempt, reasons, method.rows, config)
 
 
-def _with(attempt: Attempt, patterns: tuple[str, ...], ties: list[str]) -> MujocoWorld | None:
+def _with(attempt: Attempt, patterns: tuple[str, ...]) -> MujocoWorld | None:
     """The fitted world with these parameters free too, if it has any that can matter."""
     world, model = attempt.fitted, attempt.world.model()
-    taken = {name for parameter in world.free for name in parameter.members} | set(world.fixed)
     moving = {model.body(body).name or f"body{body}" for body in np.flatnonzero(model.body_jntnum)}
-    new = [
-        p
-        for p in world.find(patterns, strict=False)
-        if p.name not in taken
-        and (
-            p.kind == "kp" or (model.nq > model.nv if p.kind == "friction" else p.element in moving)
-        )
-    ]
+
+    def can_matter(parameter: Parameter) -> bool:
+        if parameter.kind == "friction":
+            return model.nq > model.nv
+        return parameter.kind == "kp" or parameter.element in moving
+
+    found = world.find(patterns, strict=False)
+    new = [p for p in found if p.name not in world.values and can_matter(p)]
     if not new:
         return None
     return replace(world, free=(*world.free, *new), start=(*world.start, *(p.nominal for p in new)))

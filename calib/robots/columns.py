@@ -107,14 +107,13 @@ def _expand(pattern: str, role: str, header: Sequence[str], layout: Layout) -> l
             if not filling[0].isdigit():
                 return names
             # With columns 0 to n for n joints, counting from 0 or from 1 would be a guess.
-            if len(numbers) <= max(len(layout.joints), len(names)) and not _skips_zero(
-                filling, numbers, role, layout
-            ):
+            too_many = len(numbers) > max(len(layout.joints), len(names))
+            if not too_many and not _miscounts(filling, numbers, role, layout):
                 return names
     return []
 
 
-def _skips_zero(filling: list[str], numbers: set[int], role: str, layout: Layout) -> bool:
+def _miscounts(filling: list[str], numbers: set[int], role: str, layout: Layout) -> bool:
     """Whether a filling counts from 0 where the columns count from 1, or the reverse."""
     if role != "ctrl" or len(numbers) == len(filling):
         return False
@@ -171,11 +170,6 @@ def _suits(pattern: str, role: str, layout: Layout) -> bool:
         return False
     if role == "ctrl":
         plain = bool(words & _COMMAND) and not (placed or moving or torque)
-        as_position, as_torque = placed and wanted, torque
-        return (
-            plain
-            or {True: as_position, False: as_torque, None: as_position or as_torque}[
-                layout.by_position
-            ]
-        )
+        as_position = placed and wanted and layout.by_position is not False
+        return plain or as_position or (torque and not layout.by_position)
     return not wanted and (placed if role == "qpos" else moving)

@@ -49,37 +49,21 @@ def open_logs(sources: Any) -> list[Table]:
 def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> Logs:
     name = tables[0].name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
     columns, files, rows = _shared_columns(tables, layout, config, name), [], 0
-    roles, names = list(columns), [column for group in columns.values() for column in group]
     with progress_bar("Reading", len(tables), " files") as bar:
         for table in tables:
-            values = table.read(names)
-            values = values[~np.isnan(values).all(axis=1)]  # blank rows
-            if empty := [
-                n
-                for n, column in zip(names, values.T, strict=True)
-                if not np.isfinite(column).any()
-            ]:
-                raise InputError(f"The column {empty[0]} of {table.name} holds no number.")
-            rows += len(values)
-            check_size(name, 32 * rows * len(names))
-            parts = np.hsplit(values, np.cumsum([len(columns[role]) for role in roles])[:-1])
-            file = dict(zip(roles, parts, strict=True))
-            counted = np.arange(len(values))[:, None] / (config.rate or 1)
-            file["time"] = file["time"] * SECONDS[config.time_unit] if "time" in file else counted
-            files.append(
-                {role: part[np.isfinite(values).all(axis=1)] for role, part in file.items()}
-            )
+            file, count = _read_file(table, columns, config)
+            files.append(file)
+            rows += count
+            check_size(name, 32 * rows * sum(map(len, columns.values())))
             bar.update()
 
-    timing, stretches = measure_timing([file["time"][:, 0] for file in files], name), []
+    timing, stretches, short = measure_timing([file["time"][:, 0] for file in files], name), [], 0
     for file in files:
-        labels = file.get("episode", 0 * file["time"])[:, 0]
-        episodes = episodes_in(file["time"][:, 0], labels, timing.period) if len(labels) else []
-        stretches += [
-            {r: part[kept] for r, part in file.items()}
-            for kept in episodes
-            if len(kept) >= _FEWEST_SAMPLES
-        ]
+        for kept in episodes_in(file["time"][:, 0], file.get("episode", 0 * file["time"])[:, 0]):
+            if len(kept) < _FEWEST_SAMPLES:
+                short += len(kept)
+            else:
+                stretches.append({role: part[kept] for role, part in file.items()})
     if not stretches:
         raise InputError(f"{name} has no {_FEWEST_SAMPLES} whole rows in a row. Give a longer log.")
     incomplete = rows - sum(len(file["time"]) for file in files)
@@ -89,6 +73,7 @@ def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> L
         Finding(
             "dropouts", timing.dropouts, "samples are missing; the command before each is held"
         ),
+        Finding("short", short, "rows lie in stretches too short to use; left out"),
         Finding("gaps", timing.gaps, "gaps in time; an episode ends at each"),
         Finding(
             "jitter",
@@ -97,6 +82,26 @@ def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> L
         ),
     ]
     return Logs(name, rows, columns, stretches, timing, [f for f in findings if f.rows])
+
+
+def _read_file(
+    table: Table, columns: dict[str, list[str]], config: RobotConfig
+) -> tuple[Stretch, int]:
+    """Its whole rows, and how many rows it has that are not blank."""
+    names = [name for group in columns.values() for name in group]
+    values = table.read(names)
+    values = values[~np.isnan(values).all(axis=1)]
+    finite = np.isfinite(values)
+    if not finite.any(axis=0).all():
+        empty = names[finite.any(axis=0).argmin()]
+        raise InputError(f"The column {empty} of {table.name} holds no number.")
+    parts = np.hsplit(values, np.cumsum([len(group) for group in columns.values()])[:-1])
+    file = dict(zip(columns, parts, strict=True))
+    if config.rate:
+        file["time"] = np.arange(len(values))[:, None] / config.rate
+    else:
+        file["time"] = file["time"] * SECONDS[config.time_unit]
+    return {role: part[finite.all(axis=1)] for role, part in file.items()}, len(values)
 
 
 def _shared_columns(

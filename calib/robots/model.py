@@ -1,6 +1,7 @@
 """Loading the user's MJCF or URDF, and making it ready to be driven by a log."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from calib.robots import urdf
 from calib.robots.config import RobotConfig
 from calib.simulators.models import quiet_mujoco, to_xml
 from calib.simulators.robot import ASSETS
+from calib.simulators.tasks import MAX_FRAME_SKIP
 
 MOST_JOINTS, MOST_BYTES = 100, 2**30
 _URDF_TIMESTEP = 0.0025  # s, at most
@@ -40,6 +42,11 @@ class Robot:
         """Make the timestep divide the log's period. Returns the physics steps in one."""
         timestep = _URDF_TIMESTEP if self.from_urdf else self.spec.option.timestep
         steps = math.ceil(period / timestep - 1e-3)
+        if steps > MAX_FRAME_SKIP:
+            raise InputError(
+                f"{self.name} takes {steps:,} timesteps for each sample of the log, and the limit "
+                f"is {MAX_FRAME_SKIP:,}. Give the model a longer timestep."
+            )
         if not math.isclose(period / steps, self.spec.option.timestep, rel_tol=1e-9):
             self.spec.option.timestep = period / steps
             self.changes.append(
@@ -93,9 +100,11 @@ def load_robot(config: RobotConfig) -> Robot:
     if not path.is_file() or path.stat().st_size > MOST_BYTES:
         raise InputError(f"--model {path} is not a file of at most 1 GiB. Give an MJCF or a URDF.")
     try:
-        root = ElementTree.fromstring(path.read_bytes().lstrip())
+        # Comments go first: they often hold `--`, which strict XML forbids and MuJoCo allows.
+        text = re.sub(rb"<!--.*?(-->|\Z)", b"", path.read_bytes(), flags=re.DOTALL).lstrip()
         with quiet_mujoco():
-            robot = _from_urdf(root, path) if root.tag == "robot" else _from_mjcf(path)
+            is_urdf = re.search(rb"<robot[\s>]", text)
+            robot = _from_urdf(ElementTree.fromstring(text), path) if is_urdf else _from_mjcf(path)
     except InputError:
         raise
     except (ElementTree.ParseError, ValueError) as error:

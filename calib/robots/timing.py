@@ -22,7 +22,7 @@ class Timing(NamedTuple):
 
 def measure_timing(times: Sequence[np.ndarray], name: str) -> Timing:
     steps = np.concatenate([np.diff(part) for part in times])
-    if not (steps > 0).sum() > len(steps) / 4:
+    if (steps > 0).sum() <= len(steps) / 4:
         raise InputError(f"The time in {name} does not advance. Name its column, or give --rate.")
     period = float(np.median(steps[steps > 0]))
     if period > _SLOWEST:
@@ -52,10 +52,13 @@ def grid_period(timing: Timing, timestep: float | None) -> float:
     return 1 / rate if abs(rate * period - 1) < 2e-4 else period
 
 
-def episodes_in(times: np.ndarray, labels: np.ndarray, period: float) -> list[np.ndarray]:
+def episodes_in(times: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
     """The rows of each unbroken stretch. Of rows with one time, the first is kept."""
+    if not (np.diff(times) > 0).any():
+        return [np.arange(min(len(times), 1))]
     rows = np.flatnonzero(np.append(True, (np.diff(times) != 0) | (np.diff(labels) != 0)))
     steps = np.diff(times[rows])
+    period = np.median(steps[steps > 0])  # this file's own
     breaks = (steps < 0) | (steps > GAP * period) | (np.diff(labels[rows]) != 0)
     return np.split(rows, np.flatnonzero(breaks) + 1)
 
