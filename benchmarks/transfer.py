@@ -4,6 +4,7 @@ It skips the cells that it has recorded. The methods are described in docs/bench
 """
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -27,7 +28,9 @@ TARGETS = {
     "Hopper": {"friction": 1.5, "gain": 1.2, "gravity": -6.54},
     "HalfCheetah": {"friction": 0.9, "gain": 1.2, "gravity": -6.54},
 }
-STEPS = {"ppo": 800_000, "sac": 120_000}
+# In the light target above, SAC's HalfCheetah does not learn to run even as the oracle.
+SAC_TARGET = {"friction": 0.9, "gain": 0.8, "gravity": -13.08}
+STEPS = {"ppo": 800_000, "sac": 80_000}
 SEEDS = (2, 3, 4)  # the presets were tuned with seeds 0 and 1, under stock physics
 LOGS = ROOT / "runs" / "transfer"
 
@@ -64,29 +67,39 @@ class ImportanceWeighted(BatchedEnv):
         return observations, weights * rewards, terminated, truncated, infos
 
 
-def record_log(body: str) -> None:
+def record_log(body: str, algo: str) -> None:
     """Like D4RL's medium data: the samples of an agent part-way through training in the target."""
-    target = MujocoWorld.build(find_task(body), fix=TARGETS[body], threads=1)
-    policy = LOGS / f"{body}-recorder.npz"
+    values, log = target_of(body, algo)
+    target, policy = (
+        MujocoWorld.build(find_task(body), fix=values, threads=1),
+        log.with_suffix(".npz"),
+    )
     save_policy(agent_in(target, LearnConfig("ppo", STEPS["ppo"] // 3, seed=100)), policy)
-    calib.collect(body, LOGS / f"{body}.hdf5", 20_000, TARGETS[body], policy)
+    calib.collect(body, log, 20_000, values, policy)
+
+
+def target_of(body: str, algo: str) -> tuple[dict[str, float], Path]:
+    """The target's parameters, and its log."""
+    if algo == "sac":
+        return SAC_TARGET, LOGS / f"{body}-heavy.hdf5"
+    return TARGETS[body], LOGS / f"{body}.hdf5"
 
 
 def measure(body: str, algo: str, method: str, seed: int) -> dict:
     torch.set_num_threads(1)
-    task, log, extra = find_task(body), LOGS / f"{body}.hdf5", {}
+    task, (target, log), extra = find_task(body), target_of(body, algo), {}
     config, stock = LearnConfig(algo, STEPS[algo], seed=seed), MujocoWorld(task, threads=1)
     data = Transitions.of(calib.load_dataset(log))
     if method in ("replay", "oted"):
         fit = calib.fit(log, backend=method, seed=seed, threads=1)
         policy = calib.learn(fit, algo=algo, steps=STEPS[algo], seed=seed, threads=1)
-        extra = {"design_error": design_error(fit.values, TARGETS[body])}
+        extra = {"design_error": design_error(fit.values, target)}
     elif method == "uncalibrated":
         policy = calib.load_policy(stock_agent(body, algo, STEPS[algo], seed))
     elif method == "oracle":
-        policy = agent_in(MujocoWorld.build(task, fix=TARGETS[body], threads=1), config)
+        policy = agent_in(MujocoWorld.build(task, fix=target, threads=1), config)
     elif method == "dr":
-        free = MujocoWorld.build(task, params=list(TARGETS[body]), threads=1)
+        free = MujocoWorld.build(task, params=list(target), threads=1)
         policy = agent_in(free, config, Uniform(free))
     elif method == "is":
         torch.manual_seed(seed)
@@ -95,7 +108,7 @@ def measure(body: str, algo: str, method: str, seed: int) -> dict:
         stage = Stage("bc", (seed,))
         stage.seed_torch()
         policy = learn_policy(data, task, stage)
-    score = calib.evaluate(policy, body, values=TARGETS[body], seed=1000 + seed, threads=1)
+    score = calib.evaluate(policy, body, values=target, seed=1000 + seed, threads=1)
     return {"return": round(score.mean), "std": round(score.std), **extra}
 
 
@@ -112,18 +125,18 @@ def summarise(rows: list[dict]) -> None:
 
 
 def main() -> None:
-    for body in TARGETS:
-        if not (LOGS / f"{body}.hdf5").exists():
-            record_log(body)
     grids = [
         (TARGETS, ["ppo"], ["replay", "oracle", "uncalibrated", "dr", "is", "bc"], SEEDS),
-        (["Hopper"], ["sac"], ["oted", "oracle", "uncalibrated"], SEEDS),
+        (["HalfCheetah"], ["sac"], ["oted", "oracle", "uncalibrated"], SEEDS),
     ]
     jobs = [
         {"body": body, "algo": algo, "method": method, "seed": seed}
         for grid in grids
         for body, algo, method, seed in itertools.product(*grid)
     ]
+    for body, algo in {(job["body"], job["algo"]) for job in jobs}:
+        if not target_of(body, algo)[1].exists():
+            record_log(body, algo)
     results = Results("transfer", resume=True)
     results.complete(measure, jobs, WORKERS)
     summarise(results.rows())

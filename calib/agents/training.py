@@ -51,7 +51,7 @@ def train(
             warm_start(agent, teacher, np.random.default_rng(config.seed))
         with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
             while agent.steps < total:
-                with restrained(agent) if config.policy else nullcontext():
+                with restrained(agent, total) if config.policy else nullcontext():
                     agent.train_round(progress=agent.steps / total)
                 if agent.adversary:
                     spar(agent, progress=min(agent.steps / total, 1))

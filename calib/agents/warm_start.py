@@ -16,6 +16,7 @@ _ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH = 8, 4096, 600, 256
 _RATE = 3e-3
 _NOISE = 0.1  # of actions: the most while imitating, and at the start of training
 _CRITIC_ROUNDS, _RESTRAINED_ROUNDS = 8, 60
+_RESTRAINED_SHARE = 0.25  # of a run, at most
 _ENTROPY_WEIGHT = 0.05  # SAC's usual start of 1 would drive the actions back to noise
 
 
@@ -29,18 +30,19 @@ def warm_start(agent: Agent, teacher: StoredPolicy, rng: np.random.Generator) ->
         agent.model.learning_starts = 0  # until then, actions would be random
         agent.model.log_ent_coef.data.fill_(np.log(_ENTROPY_WEIGHT))
     for _ in range(_CRITIC_ROUNDS):
-        with restrained(agent):
+        with restrained(agent, total_steps=1):  # no step has counted yet, so the actor stays put
             agent.train_round(progress=0)
         agent.model.num_timesteps = 0
 
 
 @contextmanager
-def restrained(agent: Agent) -> Iterator[None]:
+def restrained(agent: Agent, total_steps: int) -> Iterator[None]:
     """Keep only a share of the actor's change, which grows from 0 to 1 as steps are taken.
 
     A critic that is still untrained would otherwise undo the imitation.
     """
-    share = min(agent.steps / agent.preset.round_steps / _RESTRAINED_ROUNDS, 1) ** 2
+    span = min(_RESTRAINED_ROUNDS * agent.preset.round_steps, _RESTRAINED_SHARE * total_steps)
+    share = min(agent.steps / span, 1) ** 2
     weights = [(weight, weight.detach().clone()) for weight in agent.actor_weights]
     yield
     for weight, before in weights:
