@@ -27,10 +27,10 @@ _FURTHER = {
     "The servos' kp": ("kp:*",),
     "Friction": ("friction",),
 }
-_FIRST_STEPS, _FINAL_STEPS, _ESTIMATED_STEPS = 4000, 12_000, (1000, 4000)
+_FIRST_STEPS, _FINAL_STEPS, _ESTIMATED_STEPS = 4000, 8000, (1000, 4000)
 _USUAL_WORK = 24  # joints times physics steps in a control step; a smaller model gets more steps
 _LEAST_GAIN, _CLEAR = 0.03, 2.0
-_ROUGHLY = 1e-4  # the solver's tolerance
+_ROUGHLY = 2e-4  # the solver's tolerance
 
 
 def fit_hardware(problem: Problem, config: FitConfig) -> tuple[Problem, Fit]:
@@ -57,8 +57,8 @@ def fit_hardware(problem: Problem, config: FitConfig) -> tuple[Problem, Fit]:
         if gains.mean() > _LEAST_GAIN and t_score(gains) > _CLEAR:
             attempt = trial
             reasons.append(f"{label} were added: {reason_for(check, gains)}")
-    method = windows_of(data, _FINAL_STEPS)
-    attempt = _settle_delay(method, method.extend(attempt))
+    attempt, method = _settle_delay(method, attempt), windows_of(data, _FINAL_STEPS)
+    attempt = method.extend(attempt)
 
     if not attempt.is_exact:
         first, more = (
