@@ -177,7 +177,10 @@ def test_a_damaged_checkpoint_is_named(log):
     "preset", sorted((ROOT / "designers").glob("*.yaml")), ids=lambda p: p.stem
 )
 def test_presets_are_valid(preset):
-    assert from_options(FitConfig, yaml.safe_load(preset.read_text())).backend == "oted"
+    assert (
+        from_options(FitConfig, yaml.safe_load(preset.read_text())).backend
+        == preset.stem.partition("-")[0]
+    )
 
 
 @pytest.mark.parametrize("model", ["BehaviourCloning", "ValueDice", "Discriminator", "Oted"])
