@@ -13,7 +13,8 @@ from calib.simulators.tasks import find_task
 from calib.simulators.transformed import TransformedSimulator
 
 BODIES, STEPS = ("Hopper", "HalfCheetah"), 1000
-GROUPS, TRIALS_IN_GROUP = range(2, 7), 10
+# Lower groups under sensor noise were used to set the intervals' width.
+GROUPS, TRIALS_IN_GROUP = {"sensor": range(7, 12), "action": range(2, 7)}, 10
 SENSOR_NOISE, ACTION_NOISE = 0.03, 0.05
 
 
@@ -67,7 +68,8 @@ def summarise(rows: list[dict]) -> None:
 def main() -> None:
     jobs = [
         {"noise": noise, "body": body, "group": group}
-        for group, noise, body in itertools.product(GROUPS, ("sensor", "action"), BODIES)
+        for noise, groups in GROUPS.items()
+        for group, body in itertools.product(groups, BODIES)
     ]
     results = Results("intervals", resume=True)
     results.complete(measure, jobs, WORKERS)

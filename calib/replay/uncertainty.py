@@ -29,8 +29,9 @@ def covariance(solution: Solution, biased: bool = False, prior: float = 0.0) -> 
     totals = np.array([block.sum(axis=0) for block in np.array_split(scores, blocks)])
     scatter = blocks * np.atleast_2d(np.cov(totals, rowvar=False))
     if not solution.robust:
-        # The noise alone would cause the Hessian, which steadies an estimate from few blocks.
-        scatter = 0.6 * (scatter + hessian)
+        # The noise alone would cause the Hessian. Counting it again allows for the slight bias
+        # that uncertain states give a contact.
+        scatter = scatter + hessian
     scatter = scatter + biased * squares * len(scores) / _ROWS_FOR_BIAS
     held = prior * np.eye(len(hessian))
     inverse = np.linalg.pinv(hessian + held, 1e-13, hermitian=True)
