@@ -47,28 +47,6 @@ def clone() -> None:
     save("clone", "updates", "KL(planner || clone), nats")
 
 
-def noise() -> None:
-    curves: dict[tuple[str, str], dict[int, list[float]]] = {}
-    for row in Results("noise", resume=True).rows():
-        levels = curves.setdefault((row["method"], row["body"]), {})
-        levels.setdefault(int(row["percent"][:-1]), []).append(row["error"])
-    styles, bodies = (
-        {"replay": "o-", "sysid-robust": "x:", "oted": "s--"},
-        sorted({b for _, b in curves}),
-    )
-    for (method, body), levels in sorted(curves.items()):
-        if method in styles:
-            points = sorted((percent, np.median(errors)) for percent, errors in levels.items())
-            colour = f"C{bodies.index(body)}"
-            plt.loglog(
-                *zip(*points, strict=True), styles[method], color=colour, label=f"{body}, {method}"
-            )
-    plt.xlim(2.5, 400)  # leaves room for the legend
-    plt.xticks([3, 10, 50], ["3%", "10%", "50%"])
-    save("noise", "noise, as a share of each column's deviation", "design error")
-
-
 if __name__ == "__main__":
     grounding()
     clone()
-    noise()
