@@ -67,6 +67,10 @@ class Calibration:
         mean = [self.parameters[name].value for name in names]
         return ClippedGaussian(names, mean, self.covariance, low, high, self.weights)
 
+    @property
+    def doubt(self) -> Doubt | None:
+        return Doubt(**self.details["doubt"]) if self.transformer else None
+
     def world(self, randomise: bool = False, threads: int = 0) -> World:
         """The calibrated simulator. To randomise it, the fitted parameters are left free."""
         names = list(self.parameters) if randomise else []
@@ -80,7 +84,7 @@ class Calibration:
             threads=threads,
             model_xml=self.model_xml,
         )
-        doubt = Doubt(**self.details["doubt"]) if self.transformer and randomise else None
+        doubt = self.doubt if randomise else None
         return replace(world, transformer=self.transformer, doubt=doubt)
 
     def require_reward(self) -> None:

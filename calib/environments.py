@@ -37,9 +37,8 @@ def make_env(run: Run | Calibration, randomise: bool = False, **kwargs: Any) -> 
     env = world.environment(_distribution(calibration, randomise), **kwargs)
     if not world.transformer:
         return env
-    return TransformedActions(
-        env, world.task, world.transformer, calibration.world(randomise).doubt
-    )
+    doubt = calibration.doubt if randomise else None
+    return TransformedActions(env, world.task, world.transformer, doubt)
 
 
 def _distribution(calibration: Calibration, randomise: bool) -> ClippedGaussian | None:
