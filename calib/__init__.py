@@ -10,23 +10,25 @@ if TYPE_CHECKING:
     from calib.datasets.episodes import Episodes
     from calib.datasets.sources import load_dataset
     from calib.environments import make_env, make_sb3_env, make_vec_env
-    from calib.errors import InputError
+    from calib.errors import InputError, JobsFailed
     from calib.evaluating import evaluate
     from calib.fitting import fit
     from calib.policies.stored import load_policy
     from calib.runs import load
     from calib.simulators.black_box import register_parameters
-    from calib.teaching import learn
+    from calib.teaching import learn, learn_seeds
 
 __all__ = [
     "Calibration",
     "Episodes",
     "InputError",
+    "JobsFailed",
     "adapt",
     "collect",
     "evaluate",
     "fit",
     "learn",
+    "learn_seeds",
     "load",
     "load_dataset",
     "load_policy",
@@ -41,11 +43,13 @@ _MODULES = {
     "Calibration": "calibration",
     "Episodes": "datasets.episodes",
     "InputError": "errors",
+    "JobsFailed": "errors",
     "adapt": "adapting",
     "collect": "collecting",
     "evaluate": "evaluating",
     "fit": "fitting",
     "learn": "teaching",
+    "learn_seeds": "teaching",
     "load": "runs",
     "load_dataset": "datasets.sources",
     "load_policy": "policies.stored",

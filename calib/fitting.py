@@ -14,6 +14,7 @@ from calib.datasets.sources import Source, load_dataset
 from calib.datasets.velocities import with_velocities
 from calib.estimates import Fit
 from calib.figures import Figure
+from calib.jobs.pool import Pool
 from calib.options import from_options
 from calib.problems import GROUNDINGS, choose_backend, other_task, pose
 from calib.replay.backend import fit_replay
@@ -27,14 +28,21 @@ from calib.validation import nominal
 
 
 def fit(
-    dataset: Source | Sequence[Source], out: runs.Run | None = None, **options: Any
+    dataset: Source | Sequence[Source],
+    out: runs.Run | None = None,
+    *,
+    workers: int = 1,
+    cluster: str | None = None,
+    **options: Any,
 ) -> Calibration:
     """Calibrate a simulator to a dataset, and write a run folder if `out` is given.
 
     `dataset` is anything that `load_dataset` reads. The options are FitConfig's fields, which
-    are also the flags of `calib fit`.
+    are also the flags of `calib fit`. OTED's searches run in `workers` processes, or on the Ray
+    cluster at the address `cluster`.
     """
     config = from_options(FitConfig, options)
+    pool = Pool(workers, cluster, config.threads, config.device)
     settings = run_settings(dataset, config)
     folder = None if out is None else Path(out)
     if folder:
@@ -50,7 +58,7 @@ def fit(
         if problem.world.free and result is None:
             from calib.designers.backend import fit_oted
 
-            result = fit_oted(problem, policy, config, folder)
+            result = fit_oted(problem, policy, config, folder, pool)
         if grounds:
             from calib.grounding.backend import fit_grounding
 

@@ -222,6 +222,7 @@ def test_oted_fits_a_black_box_through_its_setter():
 
 
 def test_a_pybullet_body_runs_as_a_black_box():
+    pytest.importorskip("pybullet_envs_gymnasium")
     log = calib.collect("HopperBulletEnv-v0", "log.hdf5", 300)
     fit = calib.fit(log, "run", garat=TINY)
     assert (fit.backend, fit.env) == ("garat", "HopperBulletEnv-v0")

@@ -48,5 +48,9 @@ class LearnConfig:
         check_range("threads", self.threads, 0, 1024)
 
     @property
+    def name(self) -> str:
+        return f"{self.algo}-{self.seed}"
+
+    @property
     def total_steps(self) -> int:
         return DEFAULT_STEPS[self.algo] if self.steps is None else int(self.steps)

@@ -17,6 +17,7 @@ from calib.policies.stored import POLICY_FILE, save_policy
 
 FORMAT = 1
 CONFIG, CHECKPOINT, PROGRESS = "config.yaml", "checkpoint.pt", "progress.csv"
+_AFRESH = "Choose another --out to train afresh."
 _MAY_CHANGE = {"run", "steps", "threads", "device"}  # the model is compared, and not its path
 
 
@@ -39,20 +40,35 @@ class AgentFolder:
 
     def resume(self, agent: Agent) -> list[Progress]:
         """Put the agent where this training left off. Returns its history, empty if it is new."""
+        if not (saved := self._saved()):
+            self.path.mkdir(parents=True, exist_ok=True)
+            return []
+        with reading(self.path / CHECKPOINT, _AFRESH):
+            restore(agent, saved["agent"])
+            return [Progress(*row) for row in saved["history"]]
+
+    def is_finished(self) -> bool:
+        """The progress is written last, so the other files are as far on as it is."""
+        if not (self._saved() and (self.path / PROGRESS).exists()):
+            return False
+        with reading(self.path / PROGRESS, "Delete it to have it written again."):
+            *_, last = csv.reader((self.path / PROGRESS).read_text(encoding="utf-8").splitlines())
+            return bool(int(last[0]) >= self.settings["steps"])
+
+    def _saved(self) -> dict[str, Any] | None:
+        """This training's checkpoint, if there is one. Anything else in the folder is refused."""
         if not (self.path / CHECKPOINT).exists():
             for name in (CONFIG, POLICY_FILE, PROGRESS):
                 if (self.path / name).exists():
                     raise self._refusal(f"already holds a {name}, with no {CHECKPOINT} to resume")
-            self.path.mkdir(parents=True, exist_ok=True)
-            return []
-        with reading(self.path / CHECKPOINT, "Choose another --out to train afresh."):
+            return None
+        with reading(self.path / CHECKPOINT, _AFRESH):
             saved = torch.load(self.path / CHECKPOINT, map_location="cpu", weights_only=True)
             # A setting that the checkpoint does not name had its default.
             stored = asdict(LearnConfig()) | saved["identity"] | {"format": saved["format"]}
             wanted = self._identity | {"format": FORMAT}
             if not (other := [name for name in wanted if stored[name] != wanted[name]]):
-                restore(agent, saved["agent"])
-                return [Progress(*row) for row in saved["history"]]
+                return dict(saved)
         raise self._refusal(f"holds an agent with another {other[0]}")
 
     def _refusal(self, cause: str) -> InputError:

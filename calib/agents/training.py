@@ -21,9 +21,15 @@ from calib.simulators.vector import BatchedEnv
 
 
 def train(
-    make_env: Callable[[int], BatchedEnv], config: LearnConfig, folder: AgentFolder | None = None
+    make_env: Callable[[int], BatchedEnv],
+    config: LearnConfig,
+    folder: AgentFolder | None = None,
+    teacher: StoredPolicy | None = None,
 ) -> tuple[StoredPolicy, list[Progress]]:
-    """The last policy, and a row for each round. With a folder, it continues from there."""
+    """The last policy, and a row for each round. With a folder, it continues from there.
+
+    `teacher` is the policy that `config` names, if that has been loaded already.
+    """
     preset, total = PRESETS[config.algo], config.total_steps
     env = make_env(preset.simulations)
     if env.task.action_choices and (
@@ -47,7 +53,7 @@ def train(
         if history:  # the first seed would repeat the first episodes
             agent.model.set_random_seed((config.seed + agent.steps) % 2**32)
         elif config.policy:
-            teacher = load_policy(config.policy).for_task(env.task)
+            teacher = (teacher or load_policy(config.policy)).for_task(env.task)
             warm_start(agent, teacher, np.random.default_rng(config.seed))
         with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
             while agent.steps < total:

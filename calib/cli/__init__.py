@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-from calib.errors import InputError, printable
+from calib.errors import InputError, JobsFailed, printable
 
 COMMANDS = {
     "fit": "calibrate a simulator to a dataset",
@@ -30,9 +30,9 @@ def main(arguments: list[str] | None = None) -> int:
     command = parser.parse_args(arguments[:1]).command
     try:
         return int(import_module(f"calib.cli.{command}").run(arguments[1:]))
-    except (InputError, OSError) as error:
+    except (InputError, JobsFailed, OSError) as error:
         print(f"calib {command}: {printable(str(error))}", file=sys.stderr)
-        return 2
+        return 1 if isinstance(error, JobsFailed) else 2
     except KeyboardInterrupt:
         print(f"calib {command}: interrupted", file=sys.stderr)
         return 130

@@ -22,9 +22,11 @@ def run(arguments: list[str]) -> int:
         "dataset", nargs="*", help="Files, Minari folders, or D4RL or Minari ids."
     )
     parser.add_argument("--out", type=str | None, help="The run folder. By default, under runs/.")
+    parser.add_pool("OTED's searches")
     parser.add_settings(FitConfig, _TEXT_OR_YAML | ROBOT_FLAGS)
     options = parser.parse(arguments)
     dataset, out = options.pop("dataset"), options.pop("out")
+    pool = {name: options.pop(name) for name in ("workers", "cluster")}
     config = from_options(FitConfig, options)
 
     from calib.fitting import fit, run_settings
@@ -32,7 +34,7 @@ def run(arguments: list[str]) -> int:
     from calib.runs import default_folder
 
     folder = out or default_folder(run_settings(dataset, config))
-    calibration = fit(dataset, folder, **options)
+    calibration = fit(dataset, folder, **pool, **options)
     print_calibration(calibration)
     print(f"{'Saved to':<16}{folder}")
     return 3 if calibration.verdict == "poor" else 0

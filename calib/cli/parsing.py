@@ -39,6 +39,12 @@ class Parser(ArgumentParser):
         """A positional argument that the config file may give instead."""
         self.add_argument(name, nargs=nargs, help=help, action=_StoreIfGiven).required = False
 
+    def add_pool(self, runs: str) -> None:
+        self.add_argument("--workers", type=int, default=1, help=f"Processes for {runs}.")
+        self.add_argument(
+            "--cluster", type=str | None, help=f"A Ray cluster's address, for {runs}."
+        )
+
     def add_settings(self, settings: type, untyped: dict[str, str]) -> None:
         """A flag for each field. The `untyped` ones also take text, which the dataclass parses."""
         for name, text in untyped.items():

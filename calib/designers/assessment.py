@@ -21,6 +21,8 @@ def assess_design(
     if isinstance(world, MujocoWorld):
         return assess(world, rollouts.space.values(design), problem.held_out, seed)
 
+    torch.manual_seed(seed)
+
     def simulate(at: np.ndarray) -> Transitions:
         designs = torch.tensor(at)[None]
         return rollouts.run(lambda size: designs.expand(size, -1), _STEPS, _STEPS)[0]

@@ -12,11 +12,12 @@ from calib.designers.assessment import assess_design
 from calib.designers.behaviour import make_rollouts, real_transitions
 from calib.designers.level_checks import level_pictures
 from calib.designers.refinement import OVERLAP_ROWS, Refinement
-from calib.designers.search import Oted
-from calib.designers.selection import Candidate, choose
+from calib.designers.searches import run_searches
+from calib.designers.selection import choose
 from calib.designers.space import DesignSpace
 from calib.estimates import Estimate, Fit
 from calib.figures import Chart, Figure
+from calib.jobs.pool import Pool
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.devices import torch_settings
 from calib.learning.trainer import Stage, claim_checkpoints
@@ -29,7 +30,11 @@ _DRAWS = 20_000
 
 
 def fit_oted(
-    problem: Problem, policy: StoredPolicy | None, config: FitConfig, folder: Path | None
+    problem: Problem,
+    policy: StoredPolicy | None,
+    config: FitConfig,
+    folder: Path | None,
+    pool: Pool,
 ) -> Fit:
     """With a folder, each stage continues from the checkpoint that it finds there."""
     world, settings = problem.world, config.oted
@@ -48,21 +53,13 @@ def fit_oted(
     with torch_settings(config.device, config.threads):
         lessons = settings.behaviour, settings.behaviour_updates, settings.batch_size
         policy = policy or learn_policy(data, world.task, stage("policy", 0), *lessons)
+        candidates = run_searches(problem, policy, config, folder, pool)
         rollouts = make_rollouts(problem, policy, settings.starts == "reset")
         data = rollouts.comparable(real_transitions(problem))
-
-        candidates, paths = [], []
-        for seed in range(settings.seeds):
-            searching = stage(f"search-{seed + 1}", 2 + seed)
-            search = Oted(data, rollouts, settings.search)
-            batches = RandomBatches(data, settings.batch_size, settings.updates)
-            searching.train(search, batches, settings.rounds)
-            candidates.append(Candidate.of(search))
-            paths.append(search.path)
         chosen = choose(candidates, settings.selection)
         design, covariance = candidates[chosen].mean, candidates[chosen].covariance
         responds, rounds = np.ones(len(design), bool), 0
-        path = paths[chosen]
+        path = list(candidates[chosen].path)
 
         if settings.refinement.rounds:
             refining = stage("refinement", 1)

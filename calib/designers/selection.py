@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ class Candidate:
     mean: np.ndarray
     covariance: np.ndarray
     log_ratio: float  # the discriminator's mean logit on fresh rollouts; 0 is a perfect match
+    path: Sequence[list[float]] = ()  # the mean after each round
 
     @classmethod
     @torch.no_grad()
@@ -23,7 +25,14 @@ class Candidate:
         q, (simulated, _) = search.designer(), search.roll_out()
         log_ratio = float(search.discriminator(simulated.to(search.device)).mean())
         mean, covariance = (x.cpu().double().numpy() for x in (q.mean, q.covariance_matrix))
-        return cls(mean, covariance, log_ratio)
+        return cls(mean, covariance, log_ratio, search.path)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> "Candidate":
+        return cls(**content | {name: np.array(content[name]) for name in ("mean", "covariance")})
 
     @property
     def deviation(self) -> float:

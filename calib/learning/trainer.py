@@ -24,13 +24,13 @@ from calib.files import CHECKPOINT_SECONDS, reading, staged, write_text
 from calib.learning.batches import RandomBatches
 from calib.progress import progress_bar
 
-_CHECKPOINTS = "checkpoints"
+CHECKPOINTS, LOGS = "checkpoints", "logs"
 
 
 def claim_checkpoints(folder: Path, inputs: Iterable[np.ndarray]) -> None:
     """Refuse checkpoints that other inputs made: a file can change and keep its name."""
     digest = hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()
-    path = folder / _CHECKPOINTS / "inputs.sha256"
+    path = folder / CHECKPOINTS / "inputs.sha256"
     if path.exists() and path.read_bytes() != digest.encode():
         raise InputError(
             f"The unfinished run in {folder} was begun on other data, or with another policy. "
@@ -53,13 +53,13 @@ class Stage:
         torch.manual_seed(int(np.random.SeedSequence([*self.seed, *keys]).generate_state(1)[0]))
 
     def train(self, module: LightningModule, batches: RandomBatches, epochs: int) -> None:
-        path = self.folder and self.folder / _CHECKPOINTS / f"{self.name}.ckpt"
+        path = self.folder and self.folder / CHECKPOINTS / f"{self.name}.ckpt"
         with _quiet(), progress_bar(self.name.capitalize(), epochs, " rounds") as bar:
             trainer = Trainer(
                 accelerator=self.device,
                 devices=1,
                 max_epochs=epochs,
-                logger=CSVLogger(self.folder / "logs", self.name) if self.folder else False,
+                logger=CSVLogger(self.folder / LOGS, self.name) if self.folder else False,
                 callbacks=[_EachEpoch(self, bar), *([_Saver(path)] if path else [])],
                 enable_checkpointing=bool(path),
                 enable_progress_bar=False,

@@ -43,6 +43,13 @@ def print_evaluation(result: "Evaluation") -> None:
         print(f"{'D4RL score':<16}{result.d4rl_score:.1f}")
 
 
+def print_seeds(results: dict[int, "Evaluation"]) -> None:
+    means = [result.mean for result in results.values()]
+    for seed, mean in zip(results, means, strict=True):
+        print(f"{f'Seed {seed}':<16}{mean:,.1f}")
+    print(f"{'Return':<16}{np.mean(means):,.1f} +- {np.std(means):,.1f} between seeds")
+
+
 def print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding]) -> None:
     audit = [str(finding) for finding in findings] or ["nothing wrong was found"]
     for label, text in (*lines, ("Audit", audit[0]), *(("", text) for text in audit[1:])):

@@ -96,6 +96,17 @@ class BlackBoxWorld(World):
     kind = "gymnasium"
     most_simulations = 32  # each is a whole environment, and more are no faster
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A worker has not run the user's script, so the registrations travel with the world."""
+        return vars(self), gymnasium.spec(self.task.id), _DECLARED.get(self.task.id)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        fields, spec, declared = state
+        vars(self).update(fields)
+        gymnasium.registry[spec.id] = spec
+        if declared:
+            _DECLARED[spec.id] = declared
+
     def find(self, patterns: Iterable[str]) -> list[Parameter]:
         return select(declared_parameters(self.task.id), patterns)
 
