@@ -17,21 +17,23 @@ from calib.datasets.sources import load_dataset
 from calib.errors import InputError
 from calib.files import as_yaml, staged, write_yaml
 from calib.fitting import fit
+from calib.grounding.config import AdaptConfig
 from calib.options import check_range, from_options, parse_values
-from calib.policies.stored import POLICY_FILE, StoredPolicy, load_policy
+from calib.policies.stored import POLICY_FILE, StoredPolicy, load_policy, save_policy
 from calib.simulators.black_box import EnvironmentBatch, task_of
 from calib.simulators.catalogue import build_world, typed_task
 from calib.teaching import learn
 
-_SETTINGS = "adapt.yaml"
+_SETTINGS, _LOG = "adapt.yaml", "log.hdf5"
 
 
 @dataclass(frozen=True)
 class Turn:
     folder: Path  # holds log.hdf5, run/ and agent/
-    logged_return: float  # in the target, of the policy before this turn, with its exploration
+    logged_return: float  # of the trial of the policy before this turn
     verdict: str
     policy: StoredPolicy  # after this turn
+    trial_return: float  # of that policy
 
 
 def adapt(
@@ -40,16 +42,17 @@ def adapt(
     out: runs.Run,
     target: str | gymnasium.Env | None = None,
     values: Mapping[str, float] | str | None = None,
-    turns: int = 2,
-    transitions: int = 2500,
-    steps: int = 400_000,
-    algo: str = "ppo",
-    seed: int = 0,
-    threads: int = 0,
+    turns: int = AdaptConfig.turns,
+    transitions: int = AdaptConfig.transitions,
+    steps: int = AdaptConfig.steps,
+    algo: str = AdaptConfig.algo,
+    seed: int = AdaptConfig.seed,
+    threads: int = AdaptConfig.threads,
     **fit_options: Any,
 ) -> list[Turn]:
     """In each turn, record the policy in the target, ground `env` on every log, and train on.
 
+    Each log begins with a trial episode, and the policy with the best one is saved in `out`.
     The target is a live environment, or an id (by default `env`) with parameters at `values`.
     Further options go to `calib.fit`. A repeated call skips what `out` already holds.
     """
@@ -76,20 +79,29 @@ def adapt(
         out, settings | {"transitions": transitions, **fit_options, **learn_options, "threads": 0}
     )
 
+    def try_out(actor: StoredPolicy, number: int) -> float:
+        log, length = out / str(number) / _LOG, transitions
+        if number > turns:  # nothing more is grounded, so the trial is enough
+            log, length = out / f"trial-{turns}.hdf5", min(length, target_task.max_episode_steps)
+        if not log.exists():
+            with staged(log) as draft:
+                rng = np.random.default_rng([seed, number])
+                columns = record(simulator, target_task, length, actor, rng, trial=True)
+                write_columns(draft, "d4rl", columns, task)
+        return _first_return(log)
+
     done: list[Turn] = []
+    trials = [(try_out(actor, 1), actor)]
     for number in range(1, turns + 1):
         folder = out / str(number)
-        if not (folder / "log.hdf5").exists():
-            with staged(folder / "log.hdf5") as draft:
-                rng = np.random.default_rng([seed, number])
-                columns = record(simulator, target_task, transitions, actor, rng)
-                write_columns(draft, "d4rl", columns, task)
         if not (folder / "run" / runs.RESULT).exists():
-            logs = [out / str(earlier + 1) / "log.hdf5" for earlier in range(number)]
+            logs = [out / str(earlier + 1) / _LOG for earlier in range(number)]
             fit(logs, folder / "run", policy=str(policy), **fit_options)
         actor = learn(folder / "run", folder / "agent", policy=str(policy), **learn_options)
         policy, verdict = folder / "agent" / POLICY_FILE, runs.load(folder / "run").verdict
-        done.append(Turn(folder, _mean_return(folder / "log.hdf5"), verdict, actor))
+        trials.append((try_out(actor, number + 1), actor))
+        done.append(Turn(folder, trials[-2][0], verdict, actor, trials[-1][0]))
+    save_policy(max(reversed(trials), key=lambda trial: trial[0])[1], out / POLICY_FILE)
     return done
 
 
@@ -102,8 +114,6 @@ def _claim(out: Path, settings: dict[str, Any]) -> None:
     write_yaml(out / _SETTINGS, settings)
 
 
-def _mean_return(log: Path) -> float:
-    """The last episode was cut short, so it counts only if it is the only one."""
+def _first_return(log: Path) -> float:
     episodes = load_dataset(log)
-    returns = np.bincount(episodes.episode_ids, episodes.rewards)
-    return float(returns[: max(len(returns) - 1, 1)].mean())
+    return float(np.bincount(episodes.episode_ids, episodes.rewards)[0])

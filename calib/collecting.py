@@ -70,9 +70,17 @@ def collect(
 
 
 def record(
-    simulator: Any, task: Task, steps: int, policy: Policy | None, rng: np.random.Generator
+    simulator: Any,
+    task: Task,
+    steps: int,
+    policy: Policy | None,
+    rng: np.random.Generator,
+    trial: bool = False,
 ) -> dict[str, np.ndarray]:
-    """D4RL's columns, from simulations that run side by side and are stored one after another."""
+    """D4RL's columns, from simulations that run side by side and are stored one after another.
+
+    With `trial`, the policy takes its most likely actions until the first episode ends.
+    """
     size = simulator.size
     length = math.ceil(steps / size)
     if policy is None and isinstance(simulator, GridSimulator):
@@ -84,7 +92,7 @@ def record(
             if policy is None:
                 actions = rng.uniform(-1, 1, (size, task.action_size)) * task.action_limit
             else:
-                actions = policy(observations, rng)
+                actions = policy(observations, None if trial else rng)
             actions, infos = actions.astype(int if task.action_choices else np.float32), {}
             if isinstance(task, MujocoTask):
                 qpos, qvel = np.hsplit(simulator.states, [task.nq])
@@ -108,6 +116,7 @@ def record(
             observations, done = step.observations, step.terminated | out_of_time
             if done.any():
                 observations[done], ages[done] = simulator.reset(rng, done), 0
+                trial = False
             bar.update(size)
     columns = {key: c.reshape(size * length, *c.shape[2:])[:steps] for key, c in columns.items()}
     columns["timeouts"][-1] = not columns["terminals"][-1]

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -17,6 +18,7 @@ from gymnasium.utils.env_checker import check_env
 from recording import balance, balancing_demonstrations, make, record, save_hdf5
 
 import calib
+from calib import adapting
 from calib.cli import main
 from calib.grounding import backend
 from calib.grounding.config import GaratConfig
@@ -240,6 +242,17 @@ def test_the_outer_loop_runs_against_a_live_target_and_resumes(balancer):
     assert [t.logged_return for t in again] == [t.logged_return for t in turns]
     with pytest.raises(calib.InputError, match="other settings"):
         calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options | {"seed": 1})
+
+
+def test_the_outer_loop_keeps_the_first_policy_if_training_only_harms_it(balancer, monkeypatch):
+    start = calib.load_policy(balancer)
+    toppler = replace(start, mean=(-start.mean[0], start.mean[1]))
+    monkeypatch.setattr(adapting, "learn", lambda *_, **__: toppler)
+    (turn,) = calib.adapt(balancer, "InvertedPendulum-v5", "loop", turns=1, transitions=300)
+    assert turn.logged_return == 300 and turn.trial_return < 50
+    assert calib.evaluate("loop", "InvertedPendulum-v5").mean == 1000
+    trial = calib.load_dataset("loop/1/log.hdf5")
+    np.testing.assert_allclose(trial.actions, start(trial.observations), atol=1e-5)
 
 
 def test_the_baselines_perturb_the_actions(monkeypatch):

@@ -1,6 +1,7 @@
 """`calib adapt`."""
 
 from calib.cli.parsing import Parser
+from calib.grounding.config import AdaptConfig
 
 
 def run(arguments: list[str]) -> int:
@@ -10,14 +11,9 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("--target", type=str | None, help="The target's id. By default, --env.")
     parser.add_argument("--set", help="The target's parameter values, as in mass:torso=6.")
     parser.add_argument("--out", type=str | None, help="A folder, which gets one for each turn.")
-    parser.add_argument("--turns", type=int, default=2, help="Times around the loop.")
-    parser.add_argument("--transitions", type=int, default=2500, help="Target steps in a turn.")
-    parser.add_argument("--steps", type=int, default=400_000, help="Training steps in a turn.")
-    parser.add_argument("--algo", default="ppo", help="ppo, trpo or sac.")
     parser.add_argument("--backend", default="garat", help="As for `calib fit`.")
     parser.add_argument("--params", help="Parameters to fit before each grounding.")
-    parser.add_argument("--seed", type=int, default=0, help="Seeds every random choice.")
-    parser.add_argument("--threads", type=int, default=0, help="0 uses every core.")
+    parser.add_class_arguments(AdaptConfig)
     options = parser.parse(arguments)
     if not (options["policy"] and options["env"] and options["out"]):
         parser.error("A policy, --env and --out are needed")
@@ -25,8 +21,9 @@ def run(arguments: list[str]) -> int:
     from calib.adapting import adapt
 
     turns = adapt(values=options.pop("set"), **options)
+    print(f"{'Start':<16}a return of {turns[0].logged_return:,.1f} in the target")
     for turn in turns:
-        summary = f"logged a return of {turn.logged_return:,.1f}; the fit was {turn.verdict}"
+        summary = f"a return of {turn.trial_return:,.1f}; the fit was {turn.verdict}"
         print(f"{'Turn ' + turn.folder.name:<16}{summary}")
-    print(f"{'Saved to':<16}{turns[-1].folder / 'agent'}")
+    print(f"{'Best saved to':<16}{options['out']}")
     return 0

@@ -81,3 +81,24 @@ class GatConfig:
         check_choices(self)
         check_ranges(self, steps=_STEPS, noise=(0, 10), hidden=_LAYER, updates=(10, 10_000_000))
         check_ranges(self, alphas=_RATE)
+
+
+@dataclass
+class AdaptConfig:
+    """The outer loop.
+
+    Args:
+        turns: Times around the loop.
+        transitions: Target steps in a turn.
+        steps: Training steps in a turn.
+        algo: ppo, trpo or sac.
+        seed: Seeds every random choice.
+        threads: 0 uses every core.
+    """
+
+    turns: int = 2
+    transitions: int = 2500
+    steps: int = 400_000
+    algo: str = "ppo"
+    seed: int = 0
+    threads: int = 0
