@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from common import ROOT
 
 import calib
+from benchmarks.inputs import cached
 from calib.agents.config import LearnConfig
 from calib.agents.training import train
-from calib.policies.stored import MlpPolicy
+from calib.policies.stored import MlpPolicy, save_policy
 from calib.simulators.distribution import Distribution
 from calib.simulators.vector import BatchedEnv
 from calib.simulators.world import World
@@ -33,7 +33,9 @@ def agent_in(
 
 
 def stock_agent(body: str, algo: str, steps: int, seed: int) -> Path:
-    """The folder of an agent of the uncalibrated simulator. It is trained only once."""
-    folder = ROOT / "runs" / "stock" / f"{body}-{algo}-{steps}-{seed}"
-    calib.learn(out=folder, env=body, algo=algo, steps=steps, seed=seed, threads=1)
-    return folder
+    """An agent of the uncalibrated simulator."""
+
+    def train_it(path: Path) -> None:
+        save_policy(calib.learn(env=body, algo=algo, steps=steps, seed=seed, threads=1), path)
+
+    return cached(f"{body}-{algo}-{steps}-{seed}.npz", train_it)

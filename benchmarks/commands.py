@@ -1,79 +1,79 @@
-"""Wall time and peak memory of whole commands, on a small file and on 2,000,000 rows of Ant."""
+"""Wall time and peak memory of whole commands, on small inputs and on large ones."""
 
-import multiprocessing
 import os
-import statistics
+import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import h5py
-import numpy as np
-from common import Results
+from benchmarks import ROOT
+from benchmarks.bodies import seeds
+from benchmarks.inputs import large_ant, small_hopper
+from benchmarks.tables import Table, column, grid, middle
 
-import calib
-
-LARGE_ROWS = 2_000_000
-
-
-def write_large_ant(folder: Path) -> None:
-    """D4RL's layout: 111 float32 columns, gzip, h5py's own chunks. A recording is repeated."""
-    small = calib.collect("Ant-v4", folder / "ant.hdf5", 50_000, {"gravity": -8}, engine="2.0")
-    with h5py.File(small) as source, h5py.File(folder / "large.hdf5", "w") as large:
-        for key in (
-            "observations",
-            "next_observations",
-            "actions",
-            "rewards",
-            "terminals",
-            "timeouts",
-            "infos/qpos",
-            "infos/qvel",
-        ):
-            column = source[key][:]
-            if key.endswith("observations"):
-                column = np.pad(column, ((0, 0), (0, 84)))
-            whole = np.concatenate([column] * (LARGE_ROWS // len(column)))
-            large.create_dataset(key, data=whole, compression="gzip")
-
-
-def measure(arguments: str, folder: Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes as Linux counts them."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "calib", *arguments.split()]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"calib {arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+TIMED = True
+_FAR = "--init friction=1.2,gain=0.6,gravity=-6"
+_POLICY = "{root}/policies/hopper.npz"
+COMMANDS = {
+    "`calib --help`": "--help",
+    "`calib fit --help`": "fit --help",
+    "`calib collect`, 50,000 rows of Hopper": "collect Hopper-v5 --steps 50000 --out log.hdf5",
+    "`calib collect`, 500,000 rows of Hopper": "collect Hopper-v5 --steps 500000 --out log.hdf5",
+    "`calib fit`, 50,000 rows of Hopper": "fit {small} " + _FAR,
+    "`calib fit`, 2,000,000 rows of Ant": "fit {large} " + _FAR,
+    "`calib inspect`, 50,000 rows of Hopper": "inspect {small}",
+    "`calib inspect`, all 2,000,000 rows of Ant": "inspect {large}",
+    "`calib evaluate`, 32 episodes of Hopper": f"evaluate {_POLICY} --env Hopper-v5",
+    "`calib evaluate`, 256 episodes": f"evaluate {_POLICY} --env Hopper-v5 --episodes 256",
+    "`calib train fit`, 2,000 updates of BC": "train fit --model BehaviourCloning "
+    "--data.dataset {small} --trainer.max_epochs 10",
+    "`calib learn`, 100,000 steps of Hopper": "learn --env Hopper-v5 --steps 100000 --out agent",
+    "`calib learn --seeds 2`, the same": "learn --env Hopper-v5 --steps 100000 --out a --seeds 2",
+    "... with `--workers 2`": "learn --env Hopper-v5 --steps 100000 --out a --seeds 2 --workers 2",
+    "`calib adapt`, one turn of 100,000 steps": f"adapt {_POLICY} --env Hopper-v5 --out loop "
+    "--set mass:torso=6 --turns 1 --steps 100000",
+}
 
 
-def main() -> None:
-    results = Results("commands")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        writer = multiprocessing.Process(target=write_large_ant, args=(folder,))
-        writer.start()
-        writer.join()
-        for arguments in (
-            "--help",
-            "fit --help",
-            "collect Hopper-v4 --engine 2.0 --steps 50000 --out hopper{}.hdf5",
-            "fit hopper0.hdf5 --init friction=1.2,gain=0.6,gravity=-6",
-            "inspect hopper0.hdf5",
-            "fit large.hdf5 --init friction=1.2,gain=0.6,gravity=-6",
-            "inspect large.hdf5",
-        ):
-            seconds, megabytes = zip(
-                *(measure(arguments.format(n), folder) for n in range(3)), strict=True
-            )
-            results.add(
-                command=arguments, seconds=statistics.median(seconds), megabytes=max(megabytes)
-            )
+def jobs(full: bool) -> list[dict]:
+    return [
+        job
+        for command in COMMANDS.values()
+        for job in grid(
+            command=[command],
+            seed=seeds(full, 3 if command.startswith(("--help", "fit", "inspect")) else 1),
+        )
+    ]
 
 
-if __name__ == "__main__":
-    main()
+def measure(command: str, seed: int) -> dict:
+    """The seed only numbers the repeats. The memory is that of the largest process."""
+    paths = {"root": ROOT, "small": small_hopper(), "large": large_ant()}
+    words = shlex.split(command.format(**{k: shlex.quote(str(p)) for k, p in paths.items()}))
+    # As in a user's shell, without the limits that a worker has.
+    environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    with tempfile.TemporaryDirectory() as folder:
+        # A child's peak memory starts from its parent's, so a small one stands between.
+        subprocess.run(
+            [sys.executable, "-c", _TIMER, *words], cwd=folder, env=environment, check=True
+        )
+        seconds, kilobytes = map(float, Path(folder, "cost").read_text().split())
+    return {"seconds": seconds, "megabytes": kilobytes / 1024}
+
+
+_TIMER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run([sys.executable, "-m", "calib", *sys.argv[1:]], check=True, capture_output=True)
+seconds, usage = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, usage.ru_maxrss, file=open("cost", "w"), flush=True)
+"""
+
+
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Command", "Time", "Peak memory"]]
+    for label, command in COMMANDS.items():
+        seconds, memory = (column(rows, key, command=command) for key in ("seconds", "megabytes"))
+        table.append([label, middle(seconds, " s"), middle(sorted(memory)[-1:], " MB")])
+    return {"commands": table}

@@ -1,17 +1,28 @@
 """Steps a second of `make_vec_env` and `make_env`, beside Gymnasium's own, under random actions."""
 
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 import gymnasium
 import numpy as np
-from common import STOCK_FRICTION, Results, stock_run
 
 import calib
+from benchmarks.bodies import (
+    STOCK_FRICTION,
+    log_of,
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    distinct,
+    grid,
+    middle,
+    pick,
+)
 from calib.simulators.models import quiet_mujoco
 
+TIMED = True
 SIZE, REPEATS, SECONDS = 64, 5, 0.4
 ASYNC_SIZES = (2, 16)  # it takes a process for each simulation, so it is given its better size
 
@@ -25,7 +36,9 @@ def rate(env: gymnasium.vector.VectorEnv) -> float:
     return steps * env.num_envs / seconds
 
 
-def measure(body: str, run: Path) -> dict[str, int]:
+@quiet_mujoco()
+def measure(body: str, seed: int) -> dict[str, int]:
+    run = calib.fit(log_of(body, None, 2000, np.random.default_rng(seed)))  # the stock physics
     name = f"{body}-v5"
     envs = {
         "calib": calib.make_vec_env(run, SIZE),
@@ -36,28 +49,32 @@ def measure(body: str, run: Path) -> dict[str, int]:
         **{f"async_{size}": gymnasium.make_vec(name, size, "async") for size in ASYNC_SIZES},
     }
     for env in envs.values():
-        env.reset(seed=0)
+        env.reset(seed=seed)
         for _ in range(30):  # until the bodies have reached the ground
             env.step(env.action_space.sample())
     rounds = [{key: rate(env) for key, env in envs.items()} for _ in range(REPEATS)]
     for env in envs.values():
         env.close()
-    return {key: round(statistics.median(rates[key] for rates in rounds)) for key in envs}
+    rates = {key: round(statistics.median(rates[key] for rates in rounds)) for key in envs}
+    return rates | {"async": max(rates[f"async_{size}"] for size in ASYNC_SIZES)}
 
 
-def main() -> None:
-    results = Results("environments")
-    with tempfile.TemporaryDirectory() as folder, quiet_mujoco():
-        for body in STOCK_FRICTION:
-            rates = measure(body, stock_run(body, Path(folder)))
-            fastest_async = max(rates[f"async_{size}"] for size in ASYNC_SIZES)
-            results.add(
-                body=body,
-                **rates,
-                over_sync=round(rates["calib"] / rates["sync"], 2),
-                over_async=round(rates["calib"] / fastest_async, 2),
-            )
+def jobs(full: bool) -> list[dict]:
+    return grid(body=STOCK_FRICTION, seed=seeds(full, 1))
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    labels = {
+        "calib": "`make_vec_env`, 64",
+        "randomised": "Randomised",
+        "calib_8": "With 8",
+        "make_env": "`make_env`",
+        "sync": "Gymnasium sync",
+        "async": "Gymnasium async",
+    }
+    table = [["Body", *labels.values(), "Speed-ups"]]
+    for body in distinct(rows, "body"):
+        own = pick(rows, body=body)
+        ratios = (middle([r["calib"] / r[peer] for r in own], "x") for peer in ("sync", "async"))
+        table.append([body, *(middle(column(own, key)) for key in labels), ", ".join(ratios)])
+    return {"environments": table}

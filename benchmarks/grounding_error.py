@@ -1,20 +1,38 @@
 """Held-out error after grounding, from 5,000 transitions: the GARAT paper's Figure 1, and more."""
 
-import itertools
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from agents import stock_agent
-from common import ROOT, WORKERS, Results
+import yaml
 
 import calib
-from calib.collecting import record
-from calib.simulators.catalogue import build_world, open_task
-from calib.simulators.transformed import TransformedSimulator
+from benchmarks import ROOT
+from benchmarks.agents import stock_agent
+from benchmarks.bodies import (
+    bundled_policy,
+    log_of,
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    middle,
+    pick,
+)
+from calib.grounding.config import GaratConfig
 
-TRANSITIONS, SEEDS = 5000, (2, 3, 4)
+LABELS = {
+    ("heavy-pole", "garat"): "Heavy pole: GARAT",
+    ("heavy-pole", "gat"): "... GAT, tuned",
+    ("heavy-pole", "garat-paper"): "... `designers/garat-paper.yaml`",
+    ("dead-band", "garat"): "Hopper with a dead band and saturation: GARAT on top of replay",
+    ("none", "garat"): "Hopper with no gap but unlogged action noise: GARAT",
+    ("bullet", "garat"): "PyBullet's Hopper at 0.6 of its power, as a black box: GARAT",
+    ("bullet", "oted"): "... and at a gravity of -7, through a setter: OTED",
+}
+TRANSITIONS = 5000
 BULLET, BULLET_GAIN = "HopperBulletEnv-v0", 0.6
 
 
@@ -22,13 +40,8 @@ def dead_band(_: np.ndarray, actions: np.ndarray) -> np.ndarray:
     return np.sign(actions) * (np.abs(actions) - 0.2).clip(0, 0.6)
 
 
-def log_of(env: str, policy: Path | None, seed: int, fix=None, transform=None) -> dict:
-    task = open_task(env)
-    simulator = build_world(task, fix=fix, threads=1).simulator(5)
-    if transform:
-        simulator = TransformedSimulator(simulator, task, transform)
-    actor = policy and calib.load_policy(policy)
-    return record(simulator, task, TRANSITIONS, actor, np.random.default_rng(seed))
+def target_log(env: str, policy: Path | None, seed: int, values=None, transform=None) -> dict:
+    return log_of(env, policy, TRANSITIONS, np.random.default_rng(seed), values, transform)
 
 
 def set_bullet(env, values: dict[str, float]) -> None:
@@ -38,22 +51,24 @@ def set_bullet(env, values: dict[str, float]) -> None:
 
 def measure(gap: str, backend: str, seed: int) -> dict:
     options, extra = {"backend": backend, "seed": seed, "threads": 1}, {}
-    hopper = ROOT / "policies" / "hopper.npz"
+    hopper = bundled_policy("Hopper")
+    if backend == "garat-paper":
+        options |= yaml.safe_load((ROOT / "designers" / "garat-paper.yaml").read_bytes())
     if gap == "heavy-pole":
         policy = stock_agent("InvertedPendulum", "ppo", 100_000, seed)
-        log = log_of("InvertedPendulum", policy, seed, {"mass:pole": 100})
+        log = target_log("InvertedPendulum", policy, seed, {"mass:pole": 100})
         options["policy"] = policy
     elif gap == "dead-band":
-        log = log_of("Hopper", hopper, seed, {"gravity": -8.0}, dead_band)
+        log = target_log("Hopper", hopper, seed, {"gravity": -8.0}, dead_band)
         options["params"] = "friction,gain,gravity"
     elif gap == "none":  # but for unlogged noise, without which nothing would be trained
         rng = np.random.default_rng([seed, 1])
-        log = log_of("Hopper", hopper, seed, transform=lambda _, a: rng.normal(a, 0.02))
+        log = target_log("Hopper", hopper, seed, transform=lambda _, a: rng.normal(a, 0.02))
     else:
         declared = {"gain": (1.0, 0.2, 2.0), "gravity": (-9.8, -15.0, -3.0)}
         calib.register_parameters(BULLET, set_bullet, declared)
         truth = {"gain": BULLET_GAIN, "gravity": -7.0 if backend == "oted" else -9.8}
-        log, options["env"] = log_of(BULLET, None, seed, truth), BULLET
+        log, options["env"] = target_log(BULLET, None, seed, truth), BULLET
         options["oted"] = {"seeds": 1, "refinement": {"round_steps": 8000, "rounds": 20}}
     began = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
@@ -74,15 +89,37 @@ def measure(gap: str, backend: str, seed: int) -> dict:
     }
 
 
-def main() -> None:
-    cells = [("heavy-pole", "garat"), ("heavy-pole", "gat"), ("dead-band", "garat")]
-    cells += [("none", "garat"), ("bullet", "garat"), ("bullet", "oted")]
-    jobs = [
+def jobs(full: bool) -> list[dict]:
+    return [
         {"gap": gap, "backend": backend, "seed": seed}
-        for (gap, backend), seed in itertools.product(cells, SEEDS)
+        for gap, backend in LABELS
+        for seed in seeds(full, 1 if gap == "bullet" or backend == "garat-paper" else 3)
     ]
-    Results("grounding_error", resume=True).complete(measure, jobs, WORKERS)
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Gap and method", "Before", "After", "Time"]]
+    for (gap, backend), label in LABELS.items():
+        own = pick(rows, gap=gap, backend=backend)
+        errors = (", ".join(f"{e:.3g}" for e in column(own, k)) for k in ("ungrounded", "grounded"))
+        table.append([label, *errors, middle(column(own, "seconds"), " s")])
+    return {"grounding_error": table}
+
+
+def plots(rows: list[dict]) -> dict:
+    import matplotlib.pyplot as plt
+
+    garat, gat = (
+        np.array(column(rows, "errors", gap="heavy-pole", backend=name))
+        for name in ("garat", "gat")
+    )
+    garat, gat, rounds = garat / garat[:, :1], gat / gat[:, :1], GaratConfig.rounds
+    figure, axes = plt.subplots(figsize=(6, 3.4))
+    updates, mean = np.arange(garat.shape[1]), garat.mean(axis=0)
+    axes.semilogy(mean[: rounds + 1], label="GARAT")
+    axes.semilogy(updates[rounds:], mean[rounds:], label="its refinement")
+    axes.fill_between(updates, garat.min(axis=0), garat.max(axis=0), color="0.85")
+    axes.axhline(gat.min(axis=1).mean(), color="black", linestyle="--", label="GAT, tuned")
+    axes.set(xlabel="updates of the transformer", ylabel="error / ungrounded error")
+    axes.legend(frameon=False)
+    return {"grounding": figure}

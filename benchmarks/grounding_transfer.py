@@ -1,12 +1,19 @@
 """The GARAT paper's Figure 2: agents of each method, scored on a heavier body."""
 
-import itertools
 import tempfile
 
-from agents import agent_in, stock_agent
-from common import WORKERS, Results
-
 import calib
+from benchmarks.agents import agent_in, stock_agent
+from benchmarks.bodies import (
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+    pick,
+    scaled_return,
+)
 from calib.agents.config import LearnConfig
 from calib.simulators.catalogue import build_world, open_task
 
@@ -23,45 +30,58 @@ STEPS = {
     "Walker2d": 800_000,
 }
 FURTHER_SHARE = 0.75  # of those steps, for every method that trains the simulator's agent on
+TURNS, TRANSITIONS = 4, 1000  # with the last policy's trial, 5,000 in the target
 BASELINES = {"ane": {"action_noise": 0.3}, "rarl": {"adversary": 0.2}}
-SEEDS = (2, 3, 4)
+METHODS = {
+    "simulator": "The simulator",
+    "target": "The target",
+    "garat": "GARAT",
+    "gat": "GAT",
+    "ane": "ANE",
+    "rarl": "RARL",
+}
 
 
-def measure(body: str, method: str, seed: int) -> dict:
-    target, further, extra = TARGETS[body], int(FURTHER_SHARE * STEPS[body]), {}
-    options = {"seed": seed, "threads": 1}
+def jobs(full: bool) -> list[dict]:
+    if full:
+        return grid(method=METHODS, body=TARGETS, seed=seeds(full), times=[5])
+    ours, baselines = list(METHODS)[:3], list(METHODS)[3:]
+    return [
+        *grid(method=ours, body=TARGETS, seed=seeds(full)),
+        *grid(method=baselines, body=["InvertedPendulum", "Hopper"], seed=seeds(full)),
+    ]
+
+
+def measure(body: str, method: str, seed: int, times: int = 1) -> dict:
+    """`times` multiplies the agents' steps."""
+    target, steps, options = TARGETS[body], times * STEPS[body], {"seed": seed, "threads": 1}
+    further = int(FURTHER_SHARE * steps)
+
+    def score(policy: object) -> int:
+        return round(calib.evaluate(policy, body, values=target, seed=1000 + seed, threads=1).mean)
+
     if method == "target":
         world = build_world(open_task(body), fix=target, threads=1)
-        policy = agent_in(world, LearnConfig("ppo", STEPS[body], seed=seed))
-    else:
-        policy = stock_agent(body, "ppo", STEPS[body], seed)
+        return {"return": score(agent_in(world, LearnConfig("ppo", steps, seed=seed)))}
+    policy = stock_agent(body, "ppo", steps, seed)
     if method in BASELINES:
         policy = calib.learn(env=body, policy=policy, steps=further, **BASELINES[method], **options)
-    elif method in ("garat", "gat"):
+    elif method != "simulator":
+        options |= {"turns": TURNS, "transitions": TRANSITIONS, "steps": further // TURNS}
         with tempfile.TemporaryDirectory() as folder:
-            turns = calib.adapt(
-                policy, body, folder, values=target, steps=further // 2, backend=method, **options
-            )
-            last = calib.load(turns[-1].folder / "run").validation
-        policy, extra = (
-            turns[-1].policy,
-            {"error_share": last.calibrated_error / last.nominal_error},
-        )
-    score = calib.evaluate(policy, body, values=target, seed=1000 + seed, threads=1)
-    return {"return": round(score.mean), **extra}
+            turns = calib.adapt(policy, body, folder, values=target, backend=method, **options)
+            return {"return": score(folder), "turns": [score(turn.policy) for turn in turns]}
+    return {"return": score(policy)}
 
 
-def main() -> None:
-    methods = ["simulator", "target", "garat", "gat", *BASELINES]
-    jobs = [
-        {"body": body, "method": method, "seed": seed}
-        for body, method, seed in itertools.product(TARGETS, methods, SEEDS)
-    ]
-    results = Results("grounding_transfer", resume=True)
-    # The simulator's agents come first, since the other methods share their folders.
-    results.complete(measure, [job for job in jobs if job["method"] == "simulator"], WORKERS)
-    results.complete(measure, jobs, WORKERS)
-
-
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Trained in", *TARGETS]]
+    for method, label in METHODS.items():
+        cells = []
+        for body in TARGETS:
+            used = column(rows, "seed", body=body, method=method)  # the scale takes the same seeds
+            own = [row for row in pick(rows, body=body) if row["seed"] in used]
+            returns = [column(own, "return", method=m) for m in (method, "simulator", "target")]
+            cells.append(scaled_return(*returns))
+        table.append([label, *cells])
+    return {"grounding_transfer": table}

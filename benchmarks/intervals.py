@@ -1,36 +1,46 @@
 """How often the 95% intervals hold the truth, and how wide they are beside the errors."""
 
-import itertools
-
 import numpy as np
-from common import FAR_START, ROOT, WORKERS, Results, random_truth
-from noise import noisy_log
 
 import calib
-from calib.collecting import record
-from calib.simulators.catalogue import build_world
-from calib.simulators.tasks import find_task
-from calib.simulators.transformed import TransformedSimulator
+from benchmarks.bodies import (
+    FAR_START,
+    STOCK_FRICTION,
+    bundled_policy,
+    log_of,
+    random_truth,
+)
+from benchmarks.noise import noisy_log
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+)
 
 BODIES, STEPS = ("Hopper", "HalfCheetah"), 1000
-# Lower groups under sensor noise were used to set the intervals' width.
-GROUPS, TRIALS_IN_GROUP = {"sensor": range(7, 12), "action": range(2, 7)}, 10
-SENSOR_NOISE, ACTION_NOISE = 0.03, 0.05
+FIRST_GROUP = {"sensor": 7, "action": 2}  # lower ones were used to set the intervals' width
+TRIALS_IN_GROUP, SENSOR_NOISE, ACTION_NOISE = 10, 0.03, 0.05
+NOISES = {"sensor": "3% on the observations", "action": "0.05 on the actions, unlogged"}
+
+
+def jobs(full: bool) -> list[dict]:
+    bodies, count = (STOCK_FRICTION, 25) if full else (BODIES, 5)
+    return [
+        job
+        for noise, first in FIRST_GROUP.items()
+        for job in grid(noise=[noise], body=bodies, seed=range(first, first + count))
+    ]
 
 
 def log_with_action_noise(body: str, truth: dict, rng: np.random.Generator) -> dict:
-    task = find_task(body)
-    simulator = build_world(task, fix=truth, threads=1).simulator(1)
-    shaken = TransformedSimulator(simulator, task, lambda _, a: rng.normal(a, ACTION_NOISE))
-    return record(
-        shaken, task, STEPS, calib.load_policy(ROOT / "policies" / f"{body.lower()}.npz"), rng
-    )
+    policy = bundled_policy(body)
+    return log_of(body, policy, STEPS, rng, truth, lambda _, a: rng.normal(a, ACTION_NOISE))
 
 
-def measure(noise: str, body: str, group: int) -> dict:
+def measure(noise: str, body: str, seed: int) -> dict:
     trials = []
     for trial in range(TRIALS_IN_GROUP):
-        rng = np.random.default_rng([group, trial, len(body)])
+        rng = np.random.default_rng([seed, trial, len(body)])
         truth = random_truth(body, rng)
         if noise == "sensor":
             log = noisy_log(body, truth, SENSOR_NOISE, rng, STEPS)
@@ -48,33 +58,18 @@ def measure(noise: str, body: str, group: int) -> dict:
     return {"trials": trials}
 
 
-def summarise(rows: list[dict]) -> None:
-    """`width` is 1 if the median error is what a normal error with these intervals would have."""
-    for noise, name in itertools.product(("sensor", "action"), FAR_START):
-        trials = [trial for row in rows if row["noise"] == noise for trial in row["trials"]]
-        truth, value, low, high = (
-            np.array([trial[name] for trial in trials], float).reshape(-1, 4).T
-        )
-        held = ~(truth < low) & ~(truth > high)  # an end may be open
-        ratios = 2 * np.abs(value - truth) / (high - low)
-        widths = 0.674 / 1.96 / np.nanmedian(ratios), 1 / 1.96 / np.sqrt(np.nanmean(ratios**2))
-        print(
-            f"{noise} {name}: {held.sum()} of {len(held)}; width",
-            np.round(widths, 2),
-            "(median, rms)",
-        )
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Noise", *map(str.capitalize, FAR_START), "Fits with a needless parameter"]]
+    for noise, label in NOISES.items():
+        trials = [trial for group in column(rows, "trials", noise=noise) for trial in group]
+        needless = sum(trial["added"] > 0 for trial in trials)
+        table.append([label, *(_coverage(column(trials, n)) for n in FAR_START), str(needless)])
+    return {"intervals": table}
 
 
-def main() -> None:
-    jobs = [
-        {"noise": noise, "body": body, "group": group}
-        for noise, groups in GROUPS.items()
-        for group, body in itertools.product(groups, BODIES)
-    ]
-    results = Results("intervals", resume=True)
-    results.complete(measure, jobs, WORKERS)
-    summarise(results.rows())
-
-
-if __name__ == "__main__":
-    main()
+def _coverage(trials: list[list[float]]) -> str:
+    """The width is 1 if the median error is what a normal error with these intervals would have."""
+    truth, value, low, high = np.array(trials, float).reshape(-1, 4).T
+    held = ~(truth < low) & ~(truth > high)  # an end may be open
+    width = 0.674 / 1.96 / np.nanmedian(2 * np.abs(value - truth) / (high - low))
+    return f"{held.sum()} of {len(held)}; {width:.1f}x"

@@ -1,10 +1,8 @@
 """Time until an agent reaches a return: `calib learn` beside Stable-Baselines3's defaults.
 
-The steps that a seed needs do not depend on the machine's load, so those runs go side by side.
-Then each learner runs alone, to measure its steps a second.
+It is the steps that a seed needs, over the steps a second of that learner.
 """
 
-import itertools
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,17 +14,27 @@ import gymnasium
 import numpy as np
 import stable_baselines3
 import torch
-from common import WORKERS, Results
 from stable_baselines3.common.logger import Logger
 
 import calib
+from benchmarks.bodies import (
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+    middle,
+    number,
+    pick,
+)
 from calib.agents.agent import Agent
 
 GOALS = {"ppo": ("Hopper", 2500), "sac": ("HalfCheetah", 2000)}
 CHECK_STEPS = {"ppo": 16_384, "sac": 2048}
 MOST_STEPS = {"ppo": 1_000_000, "sac": 100_000}
 MOST_DEFAULT_SAC_STEPS = 12_288  # minutes already, which is enough for a lower bound
-SEEDS = (2, 3, 4)
+TIMED = True
 TIMED_SECONDS = (5.0, 20.0)  # from the first step; SAC's first ones are random, and so faster
 
 Watcher = Callable[[int, Callable[[], Callable]], None]  # given the steps, and a policy's maker
@@ -85,7 +93,7 @@ def steps_to_goal(algo: str, learner: str, seed: int) -> dict:
     return result | {"most_steps": most}
 
 
-def rate(algo: str, learner: str, timed: str) -> dict:
+def rate(algo: str, learner: str) -> dict:
     marks = []
 
     def watch(steps: int, _: object) -> None:
@@ -99,12 +107,29 @@ def rate(algo: str, learner: str, timed: str) -> dict:
     return {"steps_a_second": round(np.polyfit(seconds, steps, 1)[0])}
 
 
-def main() -> None:
-    results = Results("learning_speed", resume=True)
-    cells = [{"algo": a, "learner": name} for a, name in itertools.product(GOALS, LEARNERS)]
-    results.complete(steps_to_goal, [c | {"seed": s} for s in SEEDS for c in cells], WORKERS)
-    results.complete(rate, [cell | {"timed": "alone"} for cell in cells], workers=1)
+def jobs(full: bool) -> list[dict]:
+    return [
+        *grid(algo=GOALS, learner=LEARNERS, seed=seeds(full)),
+        *grid(algo=GOALS, learner=LEARNERS, timed=["alone"]),
+    ]
 
 
-if __name__ == "__main__":
-    main()
+def measure(algo: str, learner: str, seed: int = 0, timed: str = "") -> dict:
+    return rate(algo, learner) if timed else steps_to_goal(algo, learner, seed)
+
+
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Goal", "`calib learn`", "Stable-Baselines3's defaults", "Speed-up"]]
+    for algo, (body, goal) in GOALS.items():
+        seconds, over = {}, {}
+        for learner in LEARNERS:
+            own = pick(rows, algo=algo, learner=learner)
+            steps = [row["steps"] or row["most_steps"] for row in own if "seed" in row]
+            seconds[learner] = np.divide(steps, np.mean(column(own, "steps_a_second")))
+            over[learner] = "over " * (None in column(own, "steps"))  # it was stopped short
+        cells = (over[learner] + middle(seconds[learner], " s") for learner in LEARNERS)
+        ratio = np.median(seconds["default"]) / np.median(seconds["calib"])
+        table.append(
+            [f"{algo.upper()}, {body} {goal:,}", *cells, f"{over['default']}{number(ratio)}x"]
+        )
+    return {"learning_speed": table}

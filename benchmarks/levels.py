@@ -1,18 +1,27 @@
 """MiniGrid: recovering the level generator, the clone's KL divergence, and what an agent gains."""
 
-import itertools
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
-from agents import Uniform, agent_in
-from common import WORKERS, Results
 from pytorch_lightning import Callback, Trainer
 from scipy.special import log_softmax
 
 import calib
+from benchmarks.agents import Uniform, agent_in
+from benchmarks.bodies import (
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+    middle,
+    number,
+    pick,
+)
 from calib.agents.config import LearnConfig
 from calib.learning.batches import RandomBatches, Transitions
 from calib.policies.categorical import CategoricalCloning
@@ -20,7 +29,7 @@ from calib.simulators.catalogue import build_world, open_task
 from calib.simulators.grid.planner import Planner
 
 ENVS = {"symbolic": "MiniGrid-Obstacles-v0", "grey": "MiniGrid-ObstaclesGrey-v0"}
-TRANSITIONS, AGENT_STEPS, SEEDS = 20_000, 400_000, (2, 3, 4)
+TRANSITIONS, AGENT_STEPS = 20_000, 400_000
 FAR_START = {"obstacles": 0.03, "lava": 0.9, "slip": 0.6}
 TENTHS = {"obstacles": [0, 0.1, 0.2, 0.3, 0.4, 0.5]}
 
@@ -84,11 +93,45 @@ def measure(study: str, view: str, seed: int) -> dict:
     return result | (agents(fit, truth, seed) if (study, view) == ("exact", "symbolic") else {})
 
 
-def main() -> None:
-    cells = [*itertools.product(["exact", "clone"], ENVS), ("inexact", "symbolic")]
-    jobs = [{"study": s, "view": v, "seed": seed} for seed in SEEDS for s, v in cells]
-    Results("levels", resume=True).complete(measure, jobs, WORKERS)
+def jobs(full: bool) -> list[dict]:
+    return [
+        *grid(study=["exact"], view=["symbolic"], seed=seeds(full)),
+        *grid(study=["exact"], view=["grey"], seed=seeds(full, 1)),
+        *grid(study=["inexact"], view=["symbolic"], seed=seeds(full, 1)),
+        *grid(study=["clone"], view=ENVS, seed=seeds(full, 1)),
+    ]
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    symbolic, grey = (pick(rows, study="exact", view=view) for view in ENVS)
+    errors = [["View", *(f"`{name}`" for name in FAR_START), "Time"]]
+    for label, own, key in [
+        ("Symbolic", symbolic, "values"),
+        ("... before the refinement", symbolic, "searched"),
+        ("Grey", grey, "values"),
+    ]:
+        cells = ([abs(row[key][name] - row["truth"][name]) for row in own] for name in FAR_START)
+        seconds = middle(column(own, "seconds"), " s") if key == "values" else ""
+        errors.append([label, *map(middle, cells), seconds])
+    weights = [dict(found["obstacles"]) for found in column(rows, "weights", study="inexact")]
+    shares = (
+        middle(np.round([found[value] for found in weights], 2)) for value in TENTHS["obstacles"]
+    )
+    returns = (", ".join(map(number, column(symbolic, key))) for key in ("designed", "uniform"))
+    return {
+        "levels": errors,
+        "level_weights": [["Value", *map(str, TENTHS["obstacles"])], ["Weight", *shares]],
+        "level_agents": [["Trained in", "Designed levels", "Uniform levels"], ["Return", *returns]],
+    }
+
+
+def plots(rows: list[dict]) -> dict:
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(6, 3.4))
+    for row in pick(rows, study="clone"):
+        label = "{view}, seed {seed}".format(**row)
+        axes.plot(200 * np.arange(len(row["kl"])), row["kl"], label=label)
+    axes.set(xlabel="updates", ylabel="KL(planner || clone), nats")
+    axes.legend(frameon=False)
+    return {"clone": figure}

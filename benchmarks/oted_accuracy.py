@@ -1,6 +1,5 @@
-"""Design error of the OTED backend from a far start. It skips the fits that it has recorded."""
+"""Design error of the OTED backend from a far start."""
 
-import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -8,22 +7,27 @@ from pathlib import Path
 import h5py
 import numpy as np
 import yaml
-from common import (
+
+import calib
+from benchmarks import ROOT
+from benchmarks.bodies import (
     FAR_START,
     PUBLIC_DATA,
-    ROOT,
     STOCK_FRICTION,
-    WORKERS,
-    Results,
     body_of,
+    bundled_policy,
     design_error,
     public_truth,
     random_truth,
 )
+from benchmarks.pairs import PAPER
+from benchmarks.tables import (
+    Table,
+    grid,
+    middle,
+    pick,
+)
 
-import calib
-
-SEEDS = (1, 2, 3)  # the defaults were tuned with seed 0
 OPOLO = [f"opolo/{body}" for body in STOCK_FRICTION]
 
 
@@ -41,7 +45,7 @@ def measure(preset: str, data: str, seed: int) -> dict:
         if data.startswith("fresh"):
             body = body_of(data)
             truth = random_truth(body, np.random.default_rng([seed, *body.encode()]))
-            policy = ROOT / "policies" / f"{body.lower()}.npz"
+            policy = bundled_policy(body)
             source = calib.collect(body, Path(folder) / "log.npz", 10_000, truth, policy, seed=seed)
         else:
             source, truth = next(PUBLIC_DATA.glob(f"{data}-*.hdf5")), public_truth(data)
@@ -64,22 +68,39 @@ def measure(preset: str, data: str, seed: int) -> dict:
     }
 
 
-def main() -> None:
-    fresh = [f"fresh/{body}" for body in STOCK_FRICTION]
-    grids = [
-        (["default"], [*OPOLO, "rime/Hopper050g"], SEEDS),
-        (["reset"], OPOLO, SEEDS),
-        (["valuedice"], ["opolo/HalfCheetah"], SEEDS[:1]),
-        (["default"], fresh, SEEDS),
-        (["paper"], OPOLO, SEEDS[:1]),
+def jobs(full: bool) -> list[dict]:
+    several = range(1, 11 if full else 4)  # the defaults were tuned with seed 0
+    one = several if full else [1]
+    return [
+        *grid(preset=["default"], data=[*OPOLO, "rime/Hopper050g"], seed=several),
+        *grid(preset=["reset"], data=OPOLO[:-1], seed=several),
+        *grid(preset=["reset"], data=OPOLO[-1:], seed=one),
+        *grid(preset=["valuedice"], data=["opolo/HalfCheetah"], seed=one),
+        *grid(preset=["default"], data=[f"fresh/{body}" for body in STOCK_FRICTION], seed=one),
+        *grid(preset=["paper"], data=OPOLO if full else OPOLO[:-1], seed=one),
     ]
-    jobs = [
-        {"preset": preset, "data": data, "seed": seed}
-        for presets, sources, seeds in grids
-        for seed, preset, data in itertools.product(seeds, presets, sources)
-    ]
-    Results("oted_accuracy", resume=True).complete(measure, jobs, WORKERS)
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    lines = [
+        ("`opolo`, `--backend oted`", "default", "opolo", "error"),
+        ("... before its refinement", "default", "opolo", "search_error"),
+        ("`opolo`, `--oted.starts reset`", "reset", "opolo", "error"),
+        ("... before its refinement", "reset", "opolo", "search_error"),
+        ("`opolo`, `designers/oted-paper.yaml`", "paper", "opolo", "error"),
+        ("Five `opolo` episodes, `designers/oted-valuedice.yaml`", "valuedice", "opolo", "error"),
+        ("`rime` at half gravity", "default", "rime", "error"),
+        ("Fresh: 10,000 steps", "default", "fresh", "error"),
+    ]
+    paper = [str(PAPER.get((body, "expert"), ["not given"])[0]) for body in STOCK_FRICTION]
+    table = [["Data and settings", *STOCK_FRICTION], ["The paper's Table 5, expert data", *paper]]
+    for label, preset, source, key in lines:
+        own = [row for row in pick(rows, preset=preset) if row["data"].startswith(source)]
+        cells = ([r[key] for r in own if body_of(r["data"]) == body] for body in STOCK_FRICTION)
+        table.append([label, *map(middle, cells)])
+    covered = [row["covered"] for row in rows if row["preset"] != "paper"]
+    held = f"{sum(covered)} of {3 * len(covered)}"
+    return {
+        "oted": table,
+        "oted_intervals": [["95% intervals of refined fits that hold the truth"], [held]],
+    }

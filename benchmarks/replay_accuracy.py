@@ -1,49 +1,69 @@
 """Design error of the replay backend from a far start, on public files and on fresh physics."""
 
-import itertools
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from common import (
+
+import calib
+from benchmarks.bodies import (
     FAR_START,
     PUBLIC_DATA,
     STOCK_FRICTION,
-    Results,
+    bundled_policy,
     design_error,
     public_truth,
     random_truth,
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+    middle,
+    pick,
 )
 
-import calib
-
+PUBLIC = (
+    *(f"cs285/{body}-v4" for body in STOCK_FRICTION),
+    "dropo/hopper10000",
+    "opolo/Ant-v2_score5400",
+    "opolo/HalfCheetah-v2_score6000",
+    "opolo/Hopper-v2_score3500",
+    "opolo/Walker2d-v2_score3500",
+    "rime/Hopper-v2",
+    "rime/Hopper050g-v2",
+)
 FORMATS = ("d4rl", "npz", "minari", "minari-arrow", "minari-parquet")
 
 
-def measure(results: Results, name: str, path: Path, truth: dict[str, float]) -> None:
-    started = time.perf_counter()
-    fit = calib.fit(path, init=FAR_START)
-    seconds, error = time.perf_counter() - started, design_error(fit.values, truth)
-    results.add(
-        data=name, env=fit.env, engine=fit.engine, verdict=fit.verdict, error=error, seconds=seconds
-    )
+def jobs(full: bool) -> list[dict]:
+    fresh = [f"fresh/{body}/{kind}" for body in STOCK_FRICTION for kind in FORMATS]
+    return [*grid(data=PUBLIC, seed=seeds(full, 1)), *grid(data=fresh, seed=seeds(full, 2))]
 
 
-def main() -> None:
-    results, rng = Results("replay_accuracy"), np.random.default_rng(2027)
-    for path in sorted(PUBLIC_DATA.glob("*/*.hdf5")):
-        if not path.stem.endswith("m-v2"):  # in those the mass was changed too
-            measure(results, f"{path.parent.name}/{path.stem}", path, public_truth(path.stem))
-    for seed, (body, kind) in enumerate(itertools.product(STOCK_FRICTION, FORMATS * 2)):
-        truth = random_truth(body, rng)
-        policy = PUBLIC_DATA / "policies" / "cs285" / f"{body}.npz"
-        actor = policy if seed % 2 and policy.exists() else None
-        with tempfile.TemporaryDirectory() as folder:
+def measure(data: str, seed: int) -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        if data in PUBLIC:
+            path, truth = PUBLIC_DATA / f"{data}.hdf5", public_truth(data)
+        else:
+            _, body, kind = data.split("/")
+            truth = random_truth(body, np.random.default_rng([seed, *data.encode()]))
             path = Path(folder) / ("log.npz" if kind == "npz" else "log")
-            calib.collect(body, path, 3000, truth, actor, format=kind, seed=seed)
-            measure(results, f"fresh/{body}/{kind}", path, truth)
+            policy = bundled_policy(body) if seed % 2 else None
+            calib.collect(body, path, 3000, truth, policy, format=kind, seed=seed)
+        fit = calib.fit(path, init=FAR_START, seed=seed, threads=1)
+    error = design_error(fit.values, truth)
+    return {"env": fit.env, "engine": fit.engine, "verdict": fit.verdict, "error": error}
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    groups = {
+        "Public files": [row for row in rows if row["data"] in PUBLIC],
+        "Fresh: four bodies in five formats": [row for row in rows if row["data"] not in PUBLIC],
+    }
+    table = [["Data", "Fits", "With the verdict `good`", "Design error"]]
+    for label, own in groups.items():
+        good = len(pick(own, verdict="good"))
+        table.append([label, str(len(own)), str(good), middle(column(own, "error"))])
+    return {"replay_accuracy": table}

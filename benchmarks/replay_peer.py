@@ -10,10 +10,25 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from common import FAR_START, PUBLIC_DATA, Results, body_of, design_error, public_truth
 from mujoco import sysid
 
 import calib
+from benchmarks.bodies import (
+    FAR_START,
+    PUBLIC_DATA,
+    body_of,
+    design_error,
+    public_truth,
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    distinct,
+    grid,
+    middle,
+    pick,
+)
 from calib.datasets.audit import audit, is_clipped
 from calib.datasets.windows import spread, start_rows
 from calib.simulators.models import export_xml
@@ -21,7 +36,8 @@ from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.tasks import MujocoTask, find_task
 
 FILES = ("dropo/hopper10000", "opolo/Hopper-v2_score3500", "opolo/HalfCheetah-v2_score6000")
-WINDOWS, REPEATS = 50, 3
+TIMED = True
+WINDOWS = 50
 WINDOW_SECONDS = 0.08  # 10 steps of Hopper; the peer does not converge on 10 of HalfCheetah
 
 
@@ -90,27 +106,31 @@ def run_peer(
     return {name: float(fitted[name].value[0]) for name in FAR_START}, time.perf_counter() - started
 
 
-def main() -> None:
-    results = Results("replay_peer")
-    for name in FILES:
-        path, truth = PUBLIC_DATA / f"{name}.hdf5", public_truth(name)
-        calib.fit(path)  # imports, which the peer's time leaves out too
-        for seed in range(REPEATS):
-            values, peer_seconds = run_peer(path, find_task(f"{body_of(name)}-v4"), "2.0", seed)
-            started = time.perf_counter()
-            ours = calib.fit(
-                path, env=f"{body_of(name)}-v4", engine="2.0", init=FAR_START, seed=seed
-            )
-            seconds = time.perf_counter() - started
-            results.add(
-                data=name,
-                seed=seed,
-                seconds=seconds,
-                error=design_error(ours.values, truth),
-                peer_seconds=peer_seconds,
-                peer_error=design_error(values, truth),
-            )
+def jobs(full: bool) -> list[dict]:
+    return grid(data=FILES, seed=seeds(full))
 
 
-if __name__ == "__main__":
-    main()
+def measure(data: str, seed: int) -> dict:
+    path, truth, env = PUBLIC_DATA / f"{data}.hdf5", public_truth(data), f"{body_of(data)}-v4"
+    calib.fit(path)  # imports, which the peer's time leaves out too
+    values, peer_seconds = run_peer(path, find_task(env), "2.0", seed)
+    started = time.perf_counter()
+    ours = calib.fit(path, env=env, engine="2.0", init=FAR_START, seed=seed)
+    seconds = time.perf_counter() - started
+    return {
+        "seconds": seconds,
+        "error": design_error(ours.values, truth),
+        "peer_seconds": peer_seconds,
+        "peer_error": design_error(values, truth),
+    }
+
+
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Data", "calib", "Error", "`mujoco.sysid`", "Error", "Speed-up"]]
+    units = {"seconds": " s", "error": "", "peer_seconds": " s", "peer_error": ""}
+    for data in distinct(rows, "data"):
+        own = pick(rows, data=data)
+        cells = (middle(column(own, key), unit) for key, unit in units.items())
+        ratios = [row["peer_seconds"] / row["seconds"] for row in own]
+        table.append([f"`{data.split('/')[0]}` {body_of(data)}", *cells, middle(ratios, "x")])
+    return {"replay_peer": table}

@@ -10,10 +10,27 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from common import PUBLIC_DATA, Results
 
 import calib
+from benchmarks.bodies import (
+    PUBLIC_DATA,
+    seeds,
+)
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+    middle,
+    pick,
+)
 
+TIMED = True
+LABELS = {
+    "pendulum": ("Real double pendulum, windows of 0.25 s", "0.0546"),
+    "tenfold": ("... from its logs ten times over", "0.0546"),
+    "go2": ("Real Go2, windows of 0.5 s", ""),
+    "planted": ("Simulated, 12 joints, with noise of 0.001 rad and 0.03 rad/s", ""),
+}
 PENDULUM, GO2 = PUBLIC_DATA / "double-pendulum", PUBLIC_DATA / "go2"
 GO2_OPTIONS = {"model": GO2 / "go2.urdf", "rate": 200, "drive": "position", "kp": 20, "kd": 0.5}
 POSITION_NOISE, VELOCITY_NOISE = 1e-3, 0.03  # rad and rad/s
@@ -163,16 +180,20 @@ def measure(robot: str, seed: int) -> dict:
         return {"pendulum": pendulum, "go2": go2, "planted": planted}[robot](Path(folder), seed)
 
 
-def main() -> None:
-    jobs = [
-        {"robot": robot, "seed": seed}
-        for seed in (2, 3, 4)
-        for robot in ("pendulum", "go2", "planted")
-    ]
-    Results("robots", resume=True).complete(
-        measure, [*jobs, {"robot": "tenfold", "seed": 2}], workers=1
-    )
+def jobs(full: bool) -> list[dict]:
+    return grid(robot=LABELS, seed=seeds(full, 1))
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Robot", "Before", "After", "Its authors' model", "Time", "Peak memory"]]
+    for robot, (label, reference) in LABELS.items():
+        own = pick(rows, robot=robot)
+        before, after = (middle(column(own, key)) for key in ("nominal", "fitted"))
+        if robot == "planted":
+            before, after = (
+                "",
+                f"{middle(column(own, 'in_interval'))} of 49 values in their intervals",
+            )
+        costs = middle(column(own, "seconds"), " s"), middle(column(own, "megabytes"), " MB")
+        table.append([label, before, after, reference, *costs])
+    return {"robots": table}

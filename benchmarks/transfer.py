@@ -1,17 +1,24 @@
-"""Does calibrating help? Train agents in several simulators, and score each in a hidden target.
+"""Does calibrating help? Train agents in several simulators, and score each in a hidden target."""
 
-It skips the cells that it has recorded. The methods are described in docs/benchmarks.md.
-"""
-
-import itertools
 from pathlib import Path
 
 import numpy as np
 import torch
-from agents import Uniform, agent_in, stock_agent
-from common import ROOT, WORKERS, Results, design_error
 
 import calib
+from benchmarks.agents import Uniform, agent_in, stock_agent
+from benchmarks.bodies import (
+    design_error,
+    seeds,
+)
+from benchmarks.inputs import cached
+from benchmarks.tables import (
+    Table,
+    column,
+    grid,
+    pick,
+    scaled_return,
+)
 from calib.agents.config import LearnConfig
 from calib.agents.training import train
 from calib.learning.batches import Transitions
@@ -31,8 +38,15 @@ TARGETS = {
 # In the light target above, SAC's HalfCheetah does not learn to run even as the oracle.
 SAC_TARGET = {"friction": 0.9, "gain": 0.8, "gravity": -13.08}
 STEPS = {"ppo": 800_000, "sac": 80_000}
-SEEDS = (2, 3, 4)  # the presets were tuned with seeds 0 and 1, under stock physics
-LOGS = ROOT / "runs" / "transfer"
+METHODS = {
+    "replay": "The simulator that replay calibrated",
+    "oted": "The simulator that OTED calibrated",
+    "oracle": "The target itself: the oracle",
+    "uncalibrated": "The uncalibrated simulator",
+    "dr": "DR: parameters uniform over the search ranges",
+    "is": "IS: uncalibrated, with importance weights",
+    "bc": "No simulator: BC on the log",
+}
 
 
 class ImportanceWeighted(BatchedEnv):
@@ -67,35 +81,31 @@ class ImportanceWeighted(BatchedEnv):
         return observations, weights * rewards, terminated, truncated, infos
 
 
-def record_log(body: str, algo: str) -> None:
-    """Like D4RL's medium data: the samples of an agent part-way through training in the target."""
-    values, log = target_of(body, algo)
-    target, policy = (
-        MujocoWorld.build(find_task(body), fix=values, threads=1),
-        log.with_suffix(".npz"),
-    )
-    save_policy(agent_in(target, LearnConfig("ppo", STEPS["ppo"] // 3, seed=100)), policy)
-    calib.collect(body, log, 20_000, values, policy)
-
-
 def target_of(body: str, algo: str) -> tuple[dict[str, float], Path]:
-    """The target's parameters, and its log."""
-    if algo == "sac":
-        return SAC_TARGET, LOGS / f"{body}-heavy.hdf5"
-    return TARGETS[body], LOGS / f"{body}.hdf5"
+    """The target's parameters, and a log of an agent part-way through training there."""
+    values = SAC_TARGET if (body, algo) == ("HalfCheetah", "sac") else TARGETS[body]
+
+    def record_log(log: Path) -> None:
+        target = MujocoWorld.build(find_task(body), fix=values, threads=1)
+        policy = log.with_suffix(".npz")
+        save_policy(agent_in(target, LearnConfig("ppo", STEPS["ppo"] // 3, seed=100)), policy)
+        calib.collect(body, log, 20_000, values, policy)
+
+    return values, cached(f"{body}-{algo}-target.hdf5", record_log)
 
 
-def measure(body: str, algo: str, method: str, seed: int) -> dict:
-    torch.set_num_threads(1)
+def measure(body: str, algo: str, method: str, seed: int, times: int = 1) -> dict:
+    """`times` multiplies the agents' steps."""
     task, (target, log), extra = find_task(body), target_of(body, algo), {}
-    config, stock = LearnConfig(algo, STEPS[algo], seed=seed), MujocoWorld(task, threads=1)
+    steps = times * STEPS[algo]
+    config, stock = LearnConfig(algo, steps, seed=seed), MujocoWorld(task, threads=1)
     data = Transitions.of(calib.load_dataset(log))
     if method in ("replay", "oted"):
         fit = calib.fit(log, backend=method, seed=seed, threads=1)
-        policy = calib.learn(fit, algo=algo, steps=STEPS[algo], seed=seed, threads=1)
+        policy = calib.learn(fit, algo=algo, steps=steps, seed=seed, threads=1)
         extra = {"design_error": design_error(fit.values, target)}
     elif method == "uncalibrated":
-        policy = calib.load_policy(stock_agent(body, algo, STEPS[algo], seed))
+        policy = calib.load_policy(stock_agent(body, algo, steps, seed))
     elif method == "oracle":
         policy = agent_in(MujocoWorld.build(task, fix=target, threads=1), config)
     elif method == "dr":
@@ -112,35 +122,23 @@ def measure(body: str, algo: str, method: str, seed: int) -> dict:
     return {"return": round(score.mean), "std": round(score.std), **extra}
 
 
-def summarise(rows: list[dict]) -> None:
-    cells: dict[tuple[str, str], dict[str, list[int]]] = {}
-    for row in sorted(rows, key=lambda row: row["seed"]):
-        methods = cells.setdefault((row["body"], row["algo"]), {})
-        methods.setdefault(row["method"], []).append(row["return"])
-    for cell, methods in cells.items():
-        zero, one = (np.mean(methods.get(name, np.nan)) for name in ("uncalibrated", "oracle"))
-        for method, returns in methods.items():
-            scaled = (np.mean(returns) - zero) / (one - zero)
-            print(*cell, f"{method:<13}{np.mean(returns):6.0f} {scaled:5.2f}", returns)
-
-
-def main() -> None:
-    grids = [
-        (TARGETS, ["ppo"], ["replay", "oracle", "uncalibrated", "dr", "is", "bc"], SEEDS),
-        (["HalfCheetah"], ["sac"], ["oted", "oracle", "uncalibrated"], SEEDS),
+def jobs(full: bool) -> list[dict]:
+    methods = ["replay", "oracle", "uncalibrated", "dr", "is", "bc"]
+    if full:
+        axes = {"method": [*methods, "oted"], "seed": seeds(full), "times": [10]}
+        return grid(body=TARGETS, algo=STEPS, **axes)
+    with_sac = ["oted", "oracle", "uncalibrated"]
+    return [
+        *grid(body=TARGETS, algo=["ppo"], method=methods, seed=seeds(full)),
+        *grid(body=["HalfCheetah"], algo=["sac"], method=with_sac, seed=seeds(full)),
     ]
-    jobs = [
-        {"body": body, "algo": algo, "method": method, "seed": seed}
-        for grid in grids
-        for body, algo, method, seed in itertools.product(*grid)
-    ]
-    for body, algo in {(job["body"], job["algo"]) for job in jobs}:
-        if not target_of(body, algo)[1].exists():
-            record_log(body, algo)
-    results = Results("transfer", resume=True)
-    results.complete(measure, jobs, WORKERS)
-    summarise(results.rows())
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[dict]) -> dict[str, Table]:
+    cells = [cell for cell in grid(algo=STEPS, body=TARGETS) if pick(rows, **cell)]
+    table = [["Trained in", *(f"{cell['body']}, {cell['algo'].upper()}" for cell in cells)]]
+    for method, label in METHODS.items():
+        scale = method, "uncalibrated", "oracle"
+        returns = ([column(rows, "return", method=m, **cell) for m in scale] for cell in cells)
+        table.append([label, *(scaled_return(*three) for three in returns)])
+    return {"transfer": table}
