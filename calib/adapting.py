@@ -59,7 +59,7 @@ def adapt(
     check_range("turns", turns, 1, 1000)
     check_range("transitions", transitions, 100, 10_000_000)
     values, task, out = parse_values(values, "--set"), typed_task(env), Path(out)
-    fit_options = {"backend": "garat", "env": env, "seed": seed, "threads": threads} | fit_options
+    fit_options = {"backend": "garat", "env": env, "seed": seed, "threads": threads, **fit_options}
     learn_options = {"algo": algo, "steps": steps, "seed": seed, "threads": threads}
     from_options(FitConfig, fit_options)  # so that a bad setting costs no recording
     from_options(LearnConfig, learn_options)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -18,7 +18,6 @@ from calib.options import check_range, parse_values
 from calib.policies.stored import load_policy
 from calib.progress import progress_bar
 from calib.simulators.catalogue import build_world, typed_task
-from calib.simulators.corrections import Policy
 from calib.simulators.grid.batched import GridSimulator
 from calib.simulators.grid.planner import Planner
 from calib.simulators.interface import Task
@@ -73,7 +72,7 @@ def record(
     simulator: Any,
     task: Task,
     steps: int,
-    policy: Policy | None,
+    policy: Callable[..., np.ndarray] | None,
     rng: np.random.Generator,
     trial: bool = False,
 ) -> dict[str, np.ndarray]:

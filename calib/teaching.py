@@ -104,4 +104,5 @@ class _Course:
             simulator = world.simulator(size)
             return BatchedEnv(simulator, world.task, self.distribution, AutoresetMode.SAME_STEP)
 
-        return train(make_env, config, path and self.folder(config, path), self.teacher)[0]
+        folder = self.folder(config, path) if path else None
+        return train(make_env, config, folder, self.teacher)[0]

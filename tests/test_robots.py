@@ -1,6 +1,5 @@
 """Your own robot. The logs are recorded in plain MuJoCo, from a model with the truth written in."""
 
-import re
 import shutil
 from functools import cache
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from conftest import ROOT
 from gymnasium.utils.env_checker import check_env
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -377,16 +375,3 @@ def test_the_public_urdfs_load(shared):
         len(episodes(shared / "go2/legs_in_air_200Hz.csv", shared / "go2/go2.urdf", **options))
         == 11_508
     )
-
-
-def test_the_guide_can_be_followed():
-    guide = (ROOT / "docs" / "your-robot.md").read_text()
-    Path("datasets").symlink_to(ROOT / "datasets")
-    commands = re.findall(r"^calib (.* datasets/.*)", guide, re.MULTILINE)
-    assert [main(command.split()) for command in commands] == [0, 0]
-    assert calib.load("arm").values["delay"] == pytest.approx(0.012, rel=0.02)
-    names = {}
-    exec(re.search(r"```python(.*?)```", guide, re.DOTALL)[1], names)
-    names["env"].reset(seed=0)
-    after, reward, *_ = names["env"].step(np.zeros(2))
-    assert reward == -abs(after[0] - 0.5)

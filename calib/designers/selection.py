@@ -32,7 +32,8 @@ class Candidate:
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "Candidate":
-        return cls(**content | {name: np.array(content[name]) for name in ("mean", "covariance")})
+        mean, covariance = np.array(content["mean"]), np.array(content["covariance"])
+        return cls(mean, covariance, content["log_ratio"], content["path"])
 
     @property
     def deviation(self) -> float:

@@ -37,14 +37,14 @@ class Solution:
     robust: bool = True  # else the residuals are weighted already
     leniency: float = 1.0  # widens the loss toward plain least squares
 
-    @property
+    @cached_property
     def loss_scale(self) -> float:
         return max(self.leniency * float(np.quantile(self.errors, _SCALE_QUANTILE)), ROUNDING)
 
     def loss(self, scale: float) -> float:
         return float(_cauchy(self.errors, scale))
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         return 1 / (1 + self.robust * (self.errors / self.loss_scale) ** 2)
 

@@ -154,8 +154,8 @@ def find_parameters(
     model: mujoco.MjModel, patterns: Iterable[str], strict: bool = True
 ) -> list[Parameter]:
     """The parameters that `patterns` name, in order and without repeats. `*` is a wildcard."""
-    known = _whole_model_parameters(model)
     patterns = list(patterns)
+    known = _whole_model_parameters(model) if patterns else []
     if not {parameter.name for parameter in known}.issuperset(patterns):
         known += _element_parameters(model)
     return select(known, patterns, strict)

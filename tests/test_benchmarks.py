@@ -1,0 +1,54 @@
+"""The benchmark suite's own arithmetic and bookkeeping."""
+
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import STUDIES, load_study, page, records
+from benchmarks.selection import expected
+from benchmarks.tables import middle, scaled_return
+from calib.jobs.pool import Pool
+
+
+def test_the_published_tables_are_those_of_the_records():
+    published = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    assert published in (page.filled_page(full=False), page.filled_page(full=True))
+    for study in STUDIES:
+        for name in load_study(study).tables(records.recorded(study, full=False)):
+            assert f"<!-- table: {name} -->" in published
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_job_suits_its_study(name):
+    study = load_study(name)
+    assert len(study.jobs(True)) > len(study.jobs(False))
+    for jobs in (study.jobs(True), study.jobs(False)):
+        assert len({str(job) for job in jobs}) == len(jobs)
+        for job in jobs:
+            inspect.signature(study.measure).bind(**job)
+
+
+def test_a_run_is_recorded_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "RESULTS", tmp_path)
+    for words in (["Hopper", "npz", "2"], ["Hopper", "npz"]):
+        records.complete("replay_accuracy", False, words, Pool())
+    assert len((tmp_path / "replay_accuracy.jsonl").read_text().splitlines()) == 2
+    for row in records.recorded("replay_accuracy", False):
+        assert row["error"] < 1e-4 and "MuJoCo" in row["machine"]
+
+
+@given(st.lists(st.floats(0, 10), min_size=3, max_size=7), st.integers(1, 3))
+def test_the_expected_choice_is_the_mean_over_every_subset(outcomes, count):
+    firsts = [subset[0] for subset in itertools.combinations(outcomes, count)]
+    assert expected(outcomes, count) == pytest.approx(np.mean(firsts))
+
+
+def test_cells():
+    assert middle([3e-7]) == "3e-7" and middle([]) == "not run"
+    assert middle([1234.5, 0.01234, 9.96], " s") == "10 s (0.012 to 1,234)"
+    assert scaled_return([70, 90], zero=[0, 40], one=[100]) == "80 ± 14 (0.75)"
