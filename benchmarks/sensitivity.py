@@ -19,7 +19,7 @@ def jobs(full: bool) -> list[dict]:
         return grid(body=D4RL_BODIES, signs=cells, seed=seeds(full), algo=["sac"], steps=[10**6])
     cells = [cell for cell in cells if cell.count("0") >= 2 or len(set(cell)) == 1]
     return grid(
-        body=["HalfCheetah"], seed=seeds(full, 2), signs=cells, algo=["ppo"], steps=[300_000]
+        body=["HalfCheetah"], seed=seeds(full, 1), signs=cells, algo=["ppo"], steps=[300_000]
     )
 
 

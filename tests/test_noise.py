@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from recording import (
@@ -59,6 +60,15 @@ def test_sensor_noise_leaves_no_bias_and_is_measured():
     fit = calib.fit(noisy(record(steps=1000), 0.1), "run", init=FAR_START, **KNOWN)
     assert design_error(fit) < 0.15 and holds(fit, TRUTH) and list(fit.parameters) == list(TRUTH)
     assert fit.verdict == "good" and fit.details["noise_share"] == pytest.approx(0.1, rel=0.15)
+
+
+def test_heavy_noise_alone_is_not_taken_for_a_gap():
+    policy = ROOT / "policies" / "halfcheetah.npz"
+    with np.load(calib.collect("HalfCheetah-v5", "log.npz", 2000, TRUTH, policy)) as columns:
+        log = noisy(dict(columns), 0.15)
+    options = {"env": "HalfCheetah-v5", "engine": "current", "replay": {"windows": 1400}}
+    fit = calib.fit(log, params=list(TRUTH), init=FAR_START, **options)
+    assert fit.verdict == "good" and holds(fit, TRUTH)
 
 
 def test_separately_noisy_successors_still_make_episodes():

@@ -51,12 +51,13 @@ def conclude(
     world = world.at(starts.get(p.name, p.nominal) for p in world.free)
     attempt = replace(attempt, world=world)
     if attempt.smoothing:
-        assessment, held_out = assess_noisy(attempt, held_out, config)
+        assessment, held_out, biased = assess_noisy(attempt, held_out, config)
     else:
         assessment = assess(
             world, attempt.solution.values, held_out, config.seed, config.chooses_parameters
         )
-    values, spread = allowing_for_saturation(attempt, biased=assessment.verdict != "good")
+        biased = assessment.verdict != "good"
+    values, spread = allowing_for_saturation(attempt, biased)
     parameters, spread = estimates(
         replace(attempt, solution=replace(attempt.solution, values=values)), spread
     )

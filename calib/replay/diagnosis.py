@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ _NUDGE = 0.01  # of a candidate's scale
 _CLEAR = 3.0  # standard errors
 _LEAST_SHARE = 0.02  # of the squared error, for logged starts
 _LEAST_CHI_SQUARED = 16.0  # for estimated ones
+_FAINT_SHARE = 0.01  # of the squared error; noise of 10 to 30% alone gave 0.002 to 0.004
 
 
 class Lead(NamedTuple):
@@ -117,17 +118,26 @@ def reason_for(check: Attempt, gains: np.ndarray) -> str:
     return f"it lowers the error on other rows {change}."
 
 
-def missing_structure(attempt: Attempt) -> bool:
-    """Whether the residuals under estimated states ask for any change that was not made."""
+def missing_structure(attempt: Attempt) -> Literal["none", "faint", "clear"]:
+    """How strongly the residuals under estimated states ask for a change that was not made.
+
+    Heavy noise biases the estimated states a little, which alone gives the candidates faint leads.
+    """
     fitted = attempt.fitted
     limit = fitted.task.action_limit
+
+    def asks_for(probe: MujocoWorld) -> float:
+        found = lead(attempt, probe)
+        significant = found.explained > 2 * _LEAST_CHI_SQUARED and found.t_score > _CLEAR
+        return significant * found.explained / float(np.square(attempt.solution.errors).sum())
+
     names = [name for name in ("friction", "gain", "gravity") if name not in fitted.values]
-    probes = [nudged(attempt, name) for name in (*names, *fitted.fixed, *candidates(fitted))]
+    suspects = [nudged(attempt, name) for name in (*names, *fitted.fixed)]
     # The outline of a dead band or a saturation, which no parameter has.
-    probes.append(
+    suspects.append(
         replace(fitted, transformer=lambda _, a: a - _NUDGE * limit * np.tanh(8 * a / limit))
     )
-    leads = [lead(attempt, probe) for probe in probes]
-    return any(
-        found.explained > 2 * _LEAST_CHI_SQUARED and found.t_score > _CLEAR for found in leads
-    )
+    if any(map(asks_for, suspects)):
+        return "clear"
+    share = max((asks_for(nudged(attempt, name)) for name in candidates(fitted)), default=0)
+    return "clear" if share > _FAINT_SHARE else "faint" if share else "none"

@@ -1,7 +1,7 @@
 """The verdict on a fit whose states were estimated."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,13 @@ _MOST_PARTED = 0.4
 _LARGEST_MISFIT = 1.5  # the held-out median square, over that of the fitted rows
 
 
-def assess_noisy(attempt: Attempt, held_out: Audit, config: FitConfig) -> tuple[Assessment, Audit]:
-    """Also returns the held-out steps that were used, with their estimated states."""
+class NoisyAssessment(NamedTuple):
+    assessment: Assessment
+    steps: Audit  # the held-out ones that were used, with their estimated states
+    biased: bool  # whether the intervals must allow for that
+
+
+def assess_noisy(attempt: Attempt, held_out: Audit, config: FitConfig) -> NoisyAssessment:
     world, at, rng = attempt.world, attempt.smoothing, np.random.default_rng([config.seed, 2])
     method = EstimatedStarts(held_out, world, _HELD_OUT_STEPS, rng)
     check, track = method.check(attempt), method.track
@@ -33,16 +38,18 @@ def assess_noisy(attempt: Attempt, held_out: Audit, config: FitConfig) -> tuple[
     advice = remedy(config.chooses_parameters)
     if unexplained > LARGE_ERROR / 2 or check.smoothing.parted > 1.5 * _MOST_PARTED:
         reason = f"The simulator does not explain the data, even allowing for their noise. {advice}"
-        return Assessment(validation, "poor", reason), steps
+        return NoisyAssessment(Assessment(validation, "poor", reason), steps, biased=True)
     suspect = (
         unexplained > SMALL_ERROR
         or misfit > _LARGEST_MISFIT
         or check.smoothing.parted > _MOST_PARTED
     )
-    if suspect or missing_structure(attempt):
+    structure = "clear" if suspect else missing_structure(attempt)
+    assessment = Assessment(validation, "good", "What remains is consistent with sensor noise.")
+    if structure == "clear":
         reason = f"The calibrated model follows the data, but more than noise remains. {advice}"
-        return Assessment(validation, "approximate", reason), steps
-    return Assessment(validation, "good", "What remains is consistent with sensor noise."), steps
+        assessment = Assessment(validation, "approximate", reason)
+    return NoisyAssessment(assessment, steps, biased=structure != "none")
 
 
 def noise_details(attempt: Attempt) -> dict[str, Any]:
