@@ -7,19 +7,8 @@ import gymnasium
 import numpy as np
 
 import calib
-from benchmarks.bodies import (
-    STOCK_FRICTION,
-    log_of,
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    distinct,
-    grid,
-    middle,
-    pick,
-)
+from benchmarks.bodies import STOCK_FRICTION, log_of, seeds
+from benchmarks.tables import Table, column, distinct, grid, middle, pick
 from calib.simulators.models import quiet_mujoco
 
 TIMED = True

@@ -10,17 +10,8 @@ import yaml
 import calib
 from benchmarks import ROOT
 from benchmarks.agents import stock_agent
-from benchmarks.bodies import (
-    bundled_policy,
-    log_of,
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    middle,
-    pick,
-)
+from benchmarks.bodies import bundled_policy, log_of, seeds
+from benchmarks.tables import Table, column, middle, pick
 from calib.grounding.config import GaratConfig
 
 LABELS = {

@@ -4,16 +4,8 @@ import tempfile
 
 import calib
 from benchmarks.agents import agent_in, stock_agent
-from benchmarks.bodies import (
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-    pick,
-    scaled_return,
-)
+from benchmarks.bodies import seeds
+from benchmarks.tables import Table, column, grid, pick, scaled_return
 from calib.agents.config import LearnConfig
 from calib.simulators.catalogue import build_world, open_task
 

@@ -3,19 +3,9 @@
 import numpy as np
 
 import calib
-from benchmarks.bodies import (
-    FAR_START,
-    STOCK_FRICTION,
-    bundled_policy,
-    log_of,
-    random_truth,
-)
+from benchmarks.bodies import FAR_START, STOCK_FRICTION, bundled_policy, log_of, random_truth
 from benchmarks.noise import noisy_log
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-)
+from benchmarks.tables import Table, column, grid
 
 BODIES, STEPS = ("Hopper", "HalfCheetah"), 1000
 FIRST_GROUP = {"sensor": 7, "action": 2}  # lower ones were used to set the intervals' width

@@ -17,17 +17,8 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 import calib
-from benchmarks.bodies import (
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-    middle,
-    number,
-    pick,
-)
+from benchmarks.bodies import seeds
+from benchmarks.tables import Table, column, grid, middle, number, pick
 from calib.agents.agent import Agent
 
 GOALS = {"ppo": ("Hopper", 2500), "sac": ("HalfCheetah", 2000)}

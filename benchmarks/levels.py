@@ -11,17 +11,8 @@ from scipy.special import log_softmax
 
 import calib
 from benchmarks.agents import Uniform, agent_in
-from benchmarks.bodies import (
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-    middle,
-    number,
-    pick,
-)
+from benchmarks.bodies import seeds
+from benchmarks.tables import Table, column, grid, middle, number, pick
 from calib.agents.config import LearnConfig
 from calib.learning.batches import RandomBatches, Transitions
 from calib.policies.categorical import CategoricalCloning

@@ -21,12 +21,7 @@ from benchmarks.bodies import (
     random_truth,
 )
 from benchmarks.pairs import PAPER
-from benchmarks.tables import (
-    Table,
-    grid,
-    middle,
-    pick,
-)
+from benchmarks.tables import Table, grid, middle, pick
 
 OPOLO = [f"opolo/{body}" for body in STOCK_FRICTION]
 

@@ -16,13 +16,7 @@ from benchmarks.bodies import (
     random_truth,
     seeds,
 )
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-    middle,
-    pick,
-)
+from benchmarks.tables import Table, column, grid, middle, pick
 
 PUBLIC = (
     *(f"cs285/{body}-v4" for body in STOCK_FRICTION),

@@ -13,27 +13,14 @@ import numpy as np
 from mujoco import sysid
 
 import calib
-from benchmarks.bodies import (
-    FAR_START,
-    PUBLIC_DATA,
-    body_of,
-    design_error,
-    public_truth,
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    distinct,
-    grid,
-    middle,
-    pick,
-)
+from benchmarks.bodies import FAR_START, PUBLIC_DATA, body_of, design_error, public_truth, seeds
+from benchmarks.tables import Table, column, distinct, grid, middle, pick
 from calib.datasets.audit import audit, is_clipped
 from calib.datasets.windows import spread, start_rows
 from calib.simulators.models import export_xml
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import MujocoTask, find_task
+from calib.simulators.task_ids import find_task
+from calib.simulators.tasks import MujocoTask
 
 FILES = ("dropo/hopper10000", "opolo/Hopper-v2_score3500", "opolo/HalfCheetah-v2_score6000")
 TIMED = True

@@ -12,17 +12,8 @@ import mujoco
 import numpy as np
 
 import calib
-from benchmarks.bodies import (
-    PUBLIC_DATA,
-    seeds,
-)
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-    middle,
-    pick,
-)
+from benchmarks.bodies import PUBLIC_DATA, seeds
+from benchmarks.tables import Table, column, grid, middle, pick
 
 TIMED = True
 LABELS = {

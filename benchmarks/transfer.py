@@ -7,18 +7,9 @@ import torch
 
 import calib
 from benchmarks.agents import Uniform, agent_in, stock_agent
-from benchmarks.bodies import (
-    design_error,
-    seeds,
-)
+from benchmarks.bodies import design_error, seeds
 from benchmarks.inputs import cached
-from benchmarks.tables import (
-    Table,
-    column,
-    grid,
-    pick,
-    scaled_return,
-)
+from benchmarks.tables import Table, column, grid, pick, scaled_return
 from calib.agents.config import LearnConfig
 from calib.agents.training import train
 from calib.learning.batches import Transitions
@@ -27,7 +18,7 @@ from calib.learning.trainer import Stage
 from calib.policies.behaviour import learn_policy
 from calib.policies.stored import save_policy
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import find_task
+from calib.simulators.task_ids import find_task
 from calib.simulators.vector import BatchedEnv
 
 # The stock values, each moved by an offset from the OTED paper's appendix I.

@@ -11,7 +11,7 @@ import numpy as np
 
 from calib.datasets.columns import check_size
 from calib.datasets.d4rl import write_d4rl
-from calib.datasets.minari import write_minari
+from calib.datasets.minari_writer import write_minari
 from calib.errors import InputError
 from calib.files import staged
 from calib.options import check_range, parse_values

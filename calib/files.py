@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ UNREADABLE = (
     RuntimeError,
     pickle.UnpicklingError,
     zipfile.BadZipFile,
+    zlib.error,
 )
 CHECKPOINT_SECONDS = 15.0  # the most work that a kill can lose, but for the round in progress
 

@@ -22,7 +22,7 @@ from calib.replay.detection import detect
 from calib.robots.export import check_export
 from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.robot import RobotTask
-from calib.simulators.tasks import find_task
+from calib.simulators.task_ids import find_task
 from calib.trajectories import trajectory_charts
 from calib.validation import nominal
 

@@ -11,11 +11,13 @@ from calib.datasets.grids import audit_grid, grid_task_of
 from calib.datasets.problem import Problem
 from calib.datasets.windows import split
 from calib.errors import InputError
-from calib.replay.detection import identify, matching_tasks
+from calib.replay.candidates import matching_tasks
+from calib.replay.detection import identify
 from calib.simulators.catalogue import build_world, is_registered, open_task, typed_task
 from calib.simulators.grid.tasks import GridTask
 from calib.simulators.interface import Task
-from calib.simulators.tasks import MujocoTask, is_known
+from calib.simulators.task_ids import is_known
+from calib.simulators.tasks import MujocoTask
 
 GROUNDINGS = ("garat", "gat")
 

@@ -9,6 +9,14 @@ import numpy as np
 
 from calib.simulators.models import quiet_mujoco
 
+TINY_OTED = {
+    "behaviour_updates": 20,
+    "seeds": 2,
+    "rounds": 4,
+    "updates": 5,
+    "search": {"round_steps": 256},
+    "refinement": {"rounds": 4, "round_steps": 512, "updates": 5, "hidden": [16]},
+}
 FAR_START = "friction=1.2,gain=0.6,gravity=-6"
 TRUTH = {"friction": 1.5, "gain": 1.2, "gravity": -12.0}
 

@@ -5,7 +5,7 @@ from recording import design_error, record, without
 from calib import fit, load_dataset
 from calib.datasets.audit import audit
 from calib.datasets.windows import split, start_rows
-from calib.simulators.tasks import TASKS
+from calib.simulators.bodies import TASKS
 
 INFOS = ("infos/qpos", "infos/qvel")
 

@@ -27,9 +27,9 @@ from calib.learning.batches import Transitions
 from calib.policies import stand_in
 from calib.policies.stored import MlpPolicy, save_policy
 from calib.policies.transformer import ActionTransformer
+from calib.simulators.bodies import TASKS
 from calib.simulators.corrections import CorrectionGame
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import TASKS
 from calib.simulators.transformed import Doubt, Grounding
 
 SMALL = {"rounds": 20, "round_steps": 2048, "discriminator_updates": 30, "lr": 3e-3}

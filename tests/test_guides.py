@@ -11,19 +11,14 @@ import numpy as np
 import pytest
 import yaml
 from conftest import ROOT
+from recording import TINY_OTED
 
 import calib
 from calib.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEFLY = {
-    "oted": {
-        "behaviour_updates": 20,
-        "rounds": 3,
-        "updates": 2,
-        "search": {"round_steps": 256, "warmup_rounds": 1},
-        "refinement": {"rounds": 2, "round_steps": 512, "updates": 2, "hidden": [16]},
-    },
+    "oted": TINY_OTED,
     "garat": {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement_rounds": 1},
 }
 SHORTER = {

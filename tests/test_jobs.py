@@ -16,6 +16,7 @@ import loky
 import numpy as np
 import pytest
 import toys  # noqa: F401  (it registers the pucks)
+from recording import TINY_OTED
 
 import calib
 from calib.cli import main
@@ -23,15 +24,6 @@ from calib.designers import assessment
 from calib.jobs.job import Job
 from calib.jobs.pool import Pool
 from calib.policies import stand_in
-
-OTED = {
-    "behaviour_updates": 20,
-    "seeds": 2,
-    "rounds": 4,
-    "updates": 5,
-    "search": {"round_steps": 256},
-    "refinement": {"rounds": 2, "round_steps": 512, "updates": 5, "hidden": [16]},
-}
 
 
 def results_of(pool, jobs):
@@ -47,7 +39,7 @@ def wait_for(condition):
 
 def fit_oted(sample, out, **pool):
     named = {"env": "Hopper-v5", "engine": "current", "backend": "oted"}
-    return calib.fit(sample, out, oted=OTED, **named, **pool)
+    return calib.fit(sample, out, oted=TINY_OTED, **named, **pool)
 
 
 def same_policy(first, second):
@@ -121,7 +113,9 @@ def test_workers_know_the_users_environment_and_give_the_same_fit(monkeypatch):
     monkeypatch.setattr(assessment, "_STEPS", 500)
     monkeypatch.setattr(stand_in, "_UPDATES", 10)
     log = calib.collect("TunablePuck-v0", "log.hdf5", 500, {"push": 0.5})
-    first, second = (calib.fit(log, env="TunablePuck-v0", oted=OTED, workers=n) for n in (1, 2))
+    first, second = (
+        calib.fit(log, env="TunablePuck-v0", oted=TINY_OTED, workers=n) for n in (1, 2)
+    )
     assert first == second and len(first.details["searches"]) == 2
 
 

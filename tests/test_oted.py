@@ -13,7 +13,7 @@ import pytest
 import torch
 import yaml
 from conftest import ROOT
-from recording import FAR_START, TRUTH, balancing_demonstrations, design_error, save_hdf5
+from recording import FAR_START, TINY_OTED, TRUTH, balancing_demonstrations, design_error, save_hdf5
 
 import calib
 from calib.cli import main
@@ -35,14 +35,6 @@ SMALL = {
     "updates": 40,
     "search": {"round_steps": 2048, "discriminator": {"hidden": [32, 32]}},
     "refinement": {"rounds": 14, "round_steps": 4096, "updates": 80, "hidden": [32, 32]},
-}
-TINY = {
-    "behaviour_updates": 20,
-    "seeds": 2,
-    "rounds": 4,
-    "updates": 5,
-    "search": {"round_steps": 256},
-    "refinement": {"rounds": 4, "round_steps": 512, "updates": 5, "hidden": [16]},
 }
 START = {"backend": "oted", "params": "gain,gravity", "init": "gain=0.7,gravity=-6", "threads": 1}
 
@@ -95,17 +87,17 @@ def test_each_simulation_keeps_its_own_design_for_an_episode_using_only_reset_an
 
 def test_fixed_parameters_stay_out_of_the_search_and_in_the_model(log):
     options = START | {"params": "gain,mass:pole", "init": None, "fix": "gravity=-4"}
-    fit = calib.fit(log, oted=TINY, **options)
+    fit = calib.fit(log, oted=TINY_OTED, **options)
     assert list(fit.parameters) == ["gain", "mass:pole"] and fit.verdict != "good"
     assert calib.make_env(fit).unwrapped.model.opt.gravity[2] == -4
     assert len(fit.details["searches"]) == 2
 
 
 def test_the_behaviour_policy_is_given_stored_or_learned(log):
-    def behaviour(source, out=None, oted=TINY, **options):
+    def behaviour(source, out=None, oted=TINY_OTED, **options):
         return calib.fit(source, out, oted=oted, **START, **options).details["behaviour"]
 
-    assert behaviour(log, "run", TINY | {"behaviour": "valuedice"}) == "valuedice"
+    assert behaviour(log, "run", TINY_OTED | {"behaviour": "valuedice"}) == "valuedice"
     assert behaviour(log, policy="run/checkpoints/policy.ckpt") == "given"
     Path("stored.hdf5").write_bytes(log.read_bytes())
     with h5py.File("stored.hdf5", "a") as file:
@@ -124,7 +116,7 @@ def test_a_policy_for_another_body_is_refused_before_the_folder_is_made(log):
 
 @pytest.mark.parametrize("module", [Oted, Refinement])
 def test_a_fit_resumed_after_ctrl_c_equals_an_unbroken_one(log, module, monkeypatch):
-    unbroken, step, epochs = calib.fit(log, oted=TINY, **START), module.training_step, []
+    unbroken, step, epochs = calib.fit(log, oted=TINY_OTED, **START), module.training_step, []
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     handler = signal.getsignal(signal.SIGINT)
 
@@ -136,15 +128,15 @@ def test_a_fit_resumed_after_ctrl_c_equals_an_unbroken_one(log, module, monkeypa
 
     monkeypatch.setattr(module, "training_step", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        calib.fit(log, "run", oted=TINY, **START)
+        calib.fit(log, "run", oted=TINY_OTED, **START)
     assert not Path("run/result.json").exists()
     assert signal.getsignal(signal.SIGINT) is handler
-    assert calib.fit(log, "run", oted=TINY, **START).values == pytest.approx(unbroken.values)
+    assert calib.fit(log, "run", oted=TINY_OTED, **START).values == pytest.approx(unbroken.values)
     assert epochs[17] == 3
 
 
 def test_a_killed_fit_resumes(log):
-    Path("small.yaml").write_text(yaml.safe_dump(START | {"oted": TINY | {"rounds": 30}}))
+    Path("small.yaml").write_text(yaml.safe_dump(START | {"oted": TINY_OTED | {"rounds": 30}}))
     command = ["fit", str(log), "--config", "small.yaml", "--out", "run"]
     process = subprocess.Popen([sys.executable, "-m", "calib", *command])
     checkpoint = Path("run/checkpoints/search-1.ckpt")
@@ -159,18 +151,18 @@ def test_a_killed_fit_resumes(log):
 
 
 def test_checkpoints_of_other_data_are_not_resumed():
-    calib.fit(balancing_demonstrations(2), "run", oted=TINY, **START)
+    calib.fit(balancing_demonstrations(2), "run", oted=TINY_OTED, **START)
     Path("run/result.json").unlink()
     with pytest.raises(calib.InputError, match="begun on other data"):
-        calib.fit(balancing_demonstrations(2, gain=1.2), "run", oted=TINY, **START)
+        calib.fit(balancing_demonstrations(2, gain=1.2), "run", oted=TINY_OTED, **START)
 
 
 def test_a_damaged_checkpoint_is_named(log):
-    calib.fit(log, "run", oted=TINY, **START)
+    calib.fit(log, "run", oted=TINY_OTED, **START)
     Path("run/result.json").unlink()
     Path("run/checkpoints/search-2.ckpt").write_bytes(b"half a file")
     with pytest.raises(calib.InputError, match=r"search-2\.ckpt is damaged"):
-        calib.fit(log, "run", oted=TINY, **START)
+        calib.fit(log, "run", oted=TINY_OTED, **START)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from calib.errors import InputError
+from calib.simulators.bodies import TASKS
 from calib.simulators.engines import ENGINES, engine_of_release
 from calib.simulators.environment import make_gymnasium_env
 from calib.simulators.model_parameters import find_parameters
 from calib.simulators.models import export_xml, load_model
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import TASKS, find_task, id_in_name
+from calib.simulators.task_ids import find_task, id_in_name
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(out of date|settotalmass)")
 

@@ -1,7 +1,7 @@
 """Minari datasets: HDF5, Arrow and Parquet, from version 0.3 on.
 
-The `minari` library is used for writing only. Its loader can import whatever a dataset's
-metadata name, and it refuses the older layouts.
+The `minari` library's own loader can import whatever a dataset's metadata name, and it refuses
+the older layouts.
 """
 
 import io
@@ -10,7 +10,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from calib.datasets.columns import check_size, from_columns
 from calib.datasets.episodes import Episodes, Origin
 from calib.errors import InputError
 from calib.progress import progress_bar
-from calib.simulators.interface import Task
 
 MAIN_FILE = "main_data.hdf5"
 METADATA_FILE = "metadata.json"
@@ -211,46 +209,3 @@ def _nested_space(key: str) -> InputError:
         f"The dataset's {key} are a Dict or Tuple space. Only flat vectors, images and "
         "MiniGrid's Dict can be read."
     )
-
-
-def write_minari(
-    folder: Path,
-    columns: Mapping[str, np.ndarray],
-    task: Task,
-    storage: str,
-    dataset_id: str,
-) -> None:
-    """Write D4RL's columns as a dataset of a Gymnasium environment."""
-    import gymnasium
-    import minari
-    from minari.data_collector import EpisodeBuffer
-    from minari.dataset.minari_storage import MinariStorage
-
-    from calib.simulators.vector import spaces_of
-
-    if task.action_choices:
-        import_module("calib.simulators.grid.environments")  # registers them
-
-    folder.mkdir()
-    observations, actions = columns["observations"], columns["actions"]
-    dataset = MinariStorage.new(
-        folder / "data",
-        *spaces_of(task),
-        gymnasium.spec(task.id),
-        storage,
-    )
-    stops = np.flatnonzero(columns["terminals"] | columns["timeouts"]) + 1
-    dataset.update_episodes(
-        EpisodeBuffer(
-            observations=np.concatenate(
-                [observations[start:stop], columns["next_observations"][stop - 1 : stop]]
-            ),
-            actions=actions[start:stop],
-            rewards=columns["rewards"][start:stop],
-            terminations=columns["terminals"][start:stop],
-            truncations=columns["timeouts"][start:stop],
-            infos={},
-        )
-        for start, stop in zip([0, *stops[:-1]], stops, strict=True)
-    )
-    dataset.update_metadata({"dataset_id": dataset_id, "minari_version": minari.__version__})

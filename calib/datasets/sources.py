@@ -2,7 +2,6 @@
 
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,21 +16,9 @@ from calib.datasets.downloads import resolve_id
 from calib.datasets.episodes import Episodes, Origin, concatenate
 from calib.datasets.npz import read_npz
 from calib.errors import InputError
+from calib.files import UNREADABLE
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Episodes
-
-# What the file libraries raise for damaged or ill-formed content.
-_UNREADABLE = (
-    OSError,
-    ValueError,
-    KeyError,
-    TypeError,
-    AttributeError,
-    EOFError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 def load_dataset(source: Source | Sequence[Source], max_rows: int | None = None) -> Episodes:
@@ -89,7 +76,7 @@ def _from_path(path: Path, max_rows: int | None) -> Episodes:
         return _read(path, max_rows)
     except InputError:
         raise
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise InputError(
             f"{path} cannot be read; it may be truncated or damaged ({error}). "
             "Download or export it again, with plain numeric arrays."

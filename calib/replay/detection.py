@@ -1,4 +1,4 @@
-"""Which task and engine recorded a dataset: from what it says, then by trial replay."""
+"""Which task and engine recorded a dataset, by a trial replay of each candidate."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,19 +11,11 @@ from calib.datasets.episodes import Episodes
 from calib.datasets.problem import Problem
 from calib.datasets.windows import EXACT, Windows, split, spread, start_rows, window_errors
 from calib.errors import InputError
+from calib.replay.candidates import Variant, claimed_task, shape_error, tasks_by_body, variants_of
 from calib.replay.solver import ROUNDING, Solution, escape, solve
-from calib.simulators.engines import ENGINES, engine_of_release
 from calib.simulators.models import load_model
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import (
-    TASKS,
-    MujocoTask,
-    find_task,
-    id_in_name,
-    is_known,
-    parse_id,
-    with_layout,
-)
+from calib.simulators.task_ids import id_in_name
 
 DEFAULT_PARAMETERS = ("friction", "gain", "gravity")
 _TRIAL_WINDOWS = 64
@@ -31,8 +23,6 @@ _SCORED_WINDOWS = 500
 _RESTARTS = 2
 _TRIAL_TOLERANCE = 1e-4
 _FAR_BETTER = 0.5  # the ratio of errors that overrules a claimed body, or the logged timing
-
-Variant = tuple[MujocoTask, str]  # with an engine
 
 
 @dataclass(frozen=True)
@@ -59,12 +49,14 @@ class Trial(Problem):
 
 def detect(episodes: Episodes, config: FitConfig) -> Trial:
     """The candidate that replays the data best. Ties go to what the dataset's labels suggest."""
-    claim = _claimed_task(episodes, config.env)
+    claim = claimed_task(episodes, config.env)
     hint = config.env or (episodes.origin.env_id if claim else id_in_name(episodes.origin.name))
     best, refusal = None, None
-    for tasks in _tasks_by_body(episodes, claim, hint):
+    for tasks in tasks_by_body(episodes, claim, hint):
         try:
-            trial = _best_aligned(episodes, list(_variants(tasks, episodes, hint, config)), config)
+            trial = _best_aligned(
+                episodes, list(variants_of(tasks, episodes, hint, config)), config
+            )
         except InputError as error:  # such as a parameter that only the other body has
             refusal = refusal or error
             if claim and not best:
@@ -75,7 +67,7 @@ def detect(episodes: Episodes, config: FitConfig) -> Trial:
         if best.is_exact:
             break
     if not best:
-        raise refusal or _shape_error(episodes, None)
+        raise refusal or shape_error(episodes, None)
     if config.env and claim and best.world.task.body != claim.body:
         raise InputError(
             f"{episodes.origin.name} does not look like {config.env}: it replays far better as "
@@ -89,79 +81,12 @@ def identify(episodes: Episodes, config: FitConfig) -> Problem:
 
     Given both the environment and the engine, it runs no trial.
     """
-    task = _claimed_task(episodes, config.env) if config.env else None
+    task = claimed_task(episodes, config.env) if config.env else None
     if task and config.engine != "auto":
         world = next(_distinct_worlds([(task, config.engine)], config))
         return Problem(world, *split(audit(episodes, task), np.random.default_rng(config.seed)))
     trial = detect(episodes, config)
     return Problem(trial.world, trial.training, trial.held_out)
-
-
-def _claimed_task(episodes: Episodes, env: str | None) -> MujocoTask | None:
-    """The task that the user names, or else the metadata, if it is a known one."""
-    origin = episodes.origin
-    # A custom id may still be a known body.
-    stored = find_task(str(origin.env_id)) if is_known(origin.env_id) else None
-    if env:
-        task = find_task(env)
-        if task == stored:
-            task = find_task(env, origin.env_options, strict=False)
-    elif stored:
-        task = find_task(stored.id, origin.env_options)
-    else:
-        return None
-    laid_out = _laid_out(task, episodes)
-    if not laid_out:
-        raise _shape_error(episodes, task)
-    return laid_out
-
-
-def _laid_out(task: MujocoTask, episodes: Episodes) -> MujocoTask | None:
-    return with_layout(task, episodes.observations, episodes.actions.shape[1])
-
-
-def matching_tasks(episodes: Episodes) -> list[MujocoTask]:
-    return [task for stock in TASKS.values() if (task := _laid_out(stock, episodes))]
-
-
-def _shape_error(episodes: Episodes, task: MujocoTask | None) -> InputError:
-    found = f"{episodes.origin.name} has {episodes.widths}"
-    if task:
-        found += f", but {task.id} has {task.observation_size} and {task.action_size}"
-    if matches := matching_tasks(episodes):
-        ids = " or ".join(match.id for match in matches)
-        return InputError(f"{found}. The shapes suit {ids}; name one with --env.")
-    shapes = {f"{t.body} {t.observation_size}/{t.action_size}": None for t in TASKS.values()}
-    return InputError(
-        f"{found}. No supported environment has these shapes; give data from one of "
-        f"{', '.join(shapes)}, or name any registered Gymnasium environment with --env."
-    )
-
-
-def _tasks_by_body(
-    episodes: Episodes, claim: MujocoTask | None, hint: str | None
-) -> list[list[MujocoTask]]:
-    bodies: dict[str, list[MujocoTask]] = {}
-    for task in matching_tasks(episodes):
-        bodies.setdefault(task.body, []).append(task)
-    if claim:
-        bodies[claim.body] = [claim]
-    likely = hint and parse_id(hint)[0]
-    return sorted(bodies.values(), key=lambda tasks: tasks[0].body != likely)
-
-
-def _variants(
-    tasks: list[MujocoTask], episodes: Episodes, hint: str | None, config: FitConfig
-) -> Iterator[Variant]:
-    """Each version of one body on each engine, likeliest first."""
-    version = parse_id(hint)[1] if hint and "-v" in hint.lower() else None
-    release = episodes.origin.mujoco_release
-    likely = engine_of_release(release) if release else "2.0" if version in (2, 3) else "current"
-    engines = sorted(ENGINES, key=lambda engine: engine != likely)
-    for engine in engines if config.engine == "auto" else [config.engine]:
-        wanted = max(version, 4) if version else 4 if engine == "2.0" else 5
-        for task in sorted(tasks, key=lambda task: task.version != wanted):
-            yield task, engine
 
 
 def _best_aligned(episodes: Episodes, variants: list[Variant], config: FitConfig) -> Trial:

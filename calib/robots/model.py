@@ -14,7 +14,7 @@ from calib.robots import urdf
 from calib.robots.config import RobotConfig
 from calib.simulators.models import quiet_mujoco, to_xml
 from calib.simulators.robot import ASSETS
-from calib.simulators.tasks import MAX_FRAME_SKIP
+from calib.simulators.task_ids import MAX_FRAME_SKIP
 
 MOST_JOINTS, MOST_BYTES = 100, 2**30
 _URDF_TIMESTEP = 0.0025  # s, at most

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from calib.errors import InputError
+from calib.simulators.bodies import BODIES
 from calib.simulators.grid.tasks import GRID_TASKS, GridTask, find_grid_task
 from calib.simulators.interface import Task
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import BODIES, MujocoTask, find_task, is_known
+from calib.simulators.task_ids import find_task, is_known
+from calib.simulators.tasks import MujocoTask
 from calib.simulators.world import World
 
 

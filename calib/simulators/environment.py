@@ -11,7 +11,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.tasks import find_task
+from calib.simulators.task_ids import find_task
 
 
 def make_gymnasium_env(
