@@ -22,7 +22,7 @@ STEPS = {
     "Walker2d": 800_000,
 }
 FURTHER_SHARE = 0.75  # of those steps, for every method that trains the simulator's agent on
-TURNS, TRANSITIONS = 4, 1000  # with the last policy's trial, 5,000 in the target
+TURNS, TRANSITIONS = 2, 2000  # with the last policy's trial, 5,000 in the target
 BASELINES = {"ane": {"action_noise": 0.3}, "rarl": {"adversary": 0.2}}
 METHODS = {
     "simulator": "The simulator",
@@ -31,16 +31,17 @@ METHODS = {
     "gat": "GAT",
     "ane": "ANE",
     "rarl": "RARL",
+    "stacked": "GARAT with `--params auto`",
 }
 
 
 def jobs(full: bool) -> list[dict]:
     if full:
         return grid(method=METHODS, body=TARGETS, seed=seeds(full), times=[5])
-    ours, baselines = list(METHODS)[:3], list(METHODS)[3:]
     return [
-        *grid(method=ours, body=TARGETS, seed=seeds(full)),
-        *grid(method=baselines, body=["InvertedPendulum", "Hopper"], seed=seeds(full)),
+        *grid(method=["simulator", "target", "garat"], body=TARGETS, seed=seeds(full)),
+        *grid(method=["gat", *BASELINES], body=["InvertedPendulum", "Hopper"], seed=seeds(full)),
+        *grid(method=["stacked"], body=["Hopper"], seed=seeds(full)),
     ]
 
 
@@ -59,9 +60,12 @@ def measure(body: str, method: str, seed: int, times: int = 1) -> dict:
     if method in BASELINES:
         policy = calib.learn(env=body, policy=policy, steps=further, **BASELINES[method], **options)
     elif method != "simulator":
+        options |= (
+            {"backend": "garat", "params": "auto"} if method == "stacked" else {"backend": method}
+        )
         options |= {"turns": TURNS, "transitions": TRANSITIONS, "steps": further // TURNS}
         with tempfile.TemporaryDirectory() as folder:
-            turns = calib.adapt(policy, body, folder, values=target, backend=method, **options)
+            turns = calib.adapt(policy, body, folder, values=target, **options)
             return {"return": score(folder), "turns": [score(turn.policy) for turn in turns]}
     return {"return": score(policy)}
 

@@ -40,6 +40,8 @@ def train(
             "continuous ones. Use plain PPO or TRPO."
         )
     preset = preset.for_task(env.task)
+    if config.policy:
+        preset = preset.for_continuing(env.task)
     if config.action_noise:
         add_action_noise(env, config.action_noise)
     # Networks this small gain nothing from threads, which would spin while the physics runs.

@@ -45,6 +45,11 @@ class Task:
         """How many leading columns of an observation describe the state."""
         return self.observation_size
 
+    @property
+    def can_fall(self) -> bool:
+        """Whether it is known that losing balance ends an episode."""
+        return False
+
     def control_cost(self, actions: np.ndarray) -> np.ndarray:
         """The part of the reward that charges for effort, where that is known."""
         return np.zeros(actions.shape[:-1])

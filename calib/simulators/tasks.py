@@ -73,6 +73,10 @@ class MujocoTask(Task):
         # v5 charges for contact forces whether or not it observes them.
         return self.force_size > 0 and (self.observes_forces or self.version == 5)
 
+    @property
+    def can_fall(self) -> bool:
+        return self.terminate_when_unhealthy and self.healthy_z_range != UNBOUNDED
+
     def state(self, observations: np.ndarray) -> np.ndarray:
         """The state behind each observation, with hidden root positions at zero."""
         states = np.zeros((*observations.shape[:-1], self.nq + self.nv))
