@@ -45,7 +45,10 @@ def expected(outcomes: list[float], count: int) -> float:
 
 def tables(rows: list[dict]) -> dict[str, Table]:
     cells = [pick(rows, **cell) for cell in grid(body=D4RL_BODIES, quality=QUALITIES)]
-    counts = [1, *(count for count in COUNTS if count <= min((len(c) for c in cells if c), default=0))]
+    counts = [
+        1,
+        *(count for count in COUNTS if count <= min((len(c) for c in cells if c), default=0)),
+    ]
     table = [["Data", "Measure", "Rule", *(f"{count} of them" for count in counts)]]
     for own in filter(None, cells):
         for cell in grid(key=[k for k in ("error", "score") if k in own[0]], rule=RULES):

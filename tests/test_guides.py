@@ -18,7 +18,7 @@ from calib.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEFLY = {
-    "oted": TINY_OTED,
+    "oted": TINY_OTED | {"search": {"round_steps": 256, "warmup_rounds": 1}},
     "garat": {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement_rounds": 1},
 }
 SHORTER = {

@@ -160,9 +160,11 @@ def test_checkpoints_of_other_data_are_not_resumed():
 def test_a_damaged_checkpoint_is_named(log):
     calib.fit(log, "run", oted=TINY_OTED, **START)
     Path("run/result.json").unlink()
-    Path("run/checkpoints/search-2.ckpt").write_bytes(b"half a file")
-    with pytest.raises(calib.InputError, match=r"search-2\.ckpt is damaged"):
-        calib.fit(log, "run", oted=TINY_OTED, **START)
+    for name in ("search-2.json", "search-2.ckpt"):  # the second is read once the first is gone
+        Path("run/checkpoints", name).write_bytes(b"half a file")
+        with pytest.raises(calib.InputError, match=f"{name} is damaged"):
+            calib.fit(log, "run", oted=TINY_OTED, **START)
+        Path("run/checkpoints", name).unlink()
 
 
 @pytest.mark.parametrize(
