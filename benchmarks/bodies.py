@@ -17,7 +17,7 @@ PUBLIC_DATA = Path(os.environ.get("CALIB_PUBLIC_DATA", ROOT.parent / "shared" / 
 FAR_START = {"friction": 1.2, "gain": 0.6, "gravity": -6.0}
 STOCK_FRICTION = {"Hopper": 2.0, "HalfCheetah": 0.4, "Walker2d": 1.9, "Ant": 1.0}
 D4RL_BODIES, QUALITIES = ("HalfCheetah", "Hopper", "Walker2d"), ("expert", "mixed", "medium")
-# About a third of the default's work, for the reduced configurations.
+# For the reduced configurations.
 SHORT_OTED = {
     "seeds": 1,
     "behaviour_updates": 4000,

@@ -239,7 +239,8 @@ def test_a_urdf_from_the_wild_loads_in_its_own_joint_order_and_keeps_its_meshes(
     assert "lost.dae" in changes and "beyond the limits of left" in changes
 
 
-def test_includes_and_meshes_travel_with_the_export():
+@pytest.mark.parametrize("name", ["parts/arms.xml", "parts/ARMS.XML", "parts/arms.mjcf"])
+def test_includes_and_meshes_travel_with_the_export(name):
     Path("parts/shapes").mkdir(parents=True)
     Path("parts/shapes/part.obj").write_text(TETRAHEDRON)
     decor = '<asset><mesh file="part.obj"/></asset>'
@@ -253,10 +254,8 @@ def test_includes_and_meshes_travel_with_the_export():
     arms = arms.replace("</default>", "</default></default>").replace(
         "<geom/>", '<geom class="arm"/>'
     )
-    Path("parts/arms.xml").write_text(
-        arms.replace("<worldbody>", '<include file="decor.xml"/><worldbody>')
-    )
-    calib.fit("log.csv", "run", model="parts/arms.xml", params="damping:*")
+    Path(name).write_text(arms.replace("<worldbody>", '<include file="decor.xml"/><worldbody>'))
+    calib.fit("log.csv", "run", model=name, params="damping:*")
     shutil.rmtree("parts")
     assert mujoco.MjModel.from_xml_path("run/model.xml").mesh("part").id == 0
     assert 'class="arm"' in Path("run/model.xml").read_text() and calib.make_env("run").reset()

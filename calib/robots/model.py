@@ -129,7 +129,9 @@ def _unloadable(name: str, error: Exception) -> InputError:
 
 
 def _from_mjcf(path: Path) -> Robot:
-    spec = mujoco.MjSpec.from_file(str(path))
+    # MuJoCo chooses its parser by the suffix, and knows neither .XML nor .mjcf.
+    name = str(path) if path.suffix == ".xml" else f"{path}.xml"
+    spec = mujoco.MjSpec.from_file(name, include={name: path.read_bytes()})
     with quiet_mujoco():
         spec.compile()
     joints = sorted((joint for joint in spec.joints if joint.type != _FREE), key=lambda j: j.id)
