@@ -42,7 +42,7 @@ def jobs(full: bool) -> list[dict]:
         for command in COMMANDS.values()
         for job in grid(
             command=[command],
-            seed=seeds(full, 3 if command.startswith(("--help", "fit", "inspect")) else 1),
+            seed=seeds(full, 3 if command.startswith(("--help", "fit", "inspect {small}")) else 1),
         )
     ]
 

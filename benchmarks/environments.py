@@ -14,6 +14,7 @@ from calib.simulators.models import quiet_mujoco
 TIMED = True
 SIZE, REPEATS, SECONDS = 64, 5, 0.4
 ASYNC_SIZES = (2, 16)  # it takes a process for each simulation, so it is given its better size
+FORK = {"context": "fork"}  # Linux's default, which a worker process changes
 
 
 def rate(env: gymnasium.vector.VectorEnv) -> float:
@@ -35,7 +36,7 @@ def measure(body: str, seed: int) -> dict[str, int]:
         "calib_8": calib.make_vec_env(run, 8),
         "make_env": gymnasium.vector.SyncVectorEnv([lambda: calib.make_env(run)] * 8),
         "sync": gymnasium.make_vec(name, SIZE, "sync"),
-        **{f"async_{size}": gymnasium.make_vec(name, size, "async") for size in ASYNC_SIZES},
+        **{f"async_{size}": gymnasium.make_vec(name, size, "async", FORK) for size in ASYNC_SIZES},
     }
     for env in envs.values():
         env.reset(seed=seed)

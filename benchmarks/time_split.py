@@ -19,7 +19,7 @@ from benchmarks.tables import Table, column, distinct, grid, middle, pick
 
 TIMED = True
 PARTS = ("physics", "networks", "overhead")
-_CALLS_MUJOCO = re.compile(r"_batch\.|Batch\(|mujoco\.[mM]j|\.compile\(")
+_CALLS_MUJOCO = re.compile(r"mujoco\.[mM]j|\.compile\(")
 _SOLVING = ("solve", "_iterate")  # the two replay methods' loops
 _INTERVAL, _LEAST_SECONDS = 0.001, 3.0
 
@@ -39,7 +39,8 @@ def jobs(full: bool) -> list[dict]:
 def part_of(frame: FrameType) -> str:
     """A signal's handler runs as a native call returns, so the innermost line made that call."""
     module = frame.f_globals["__name__"]
-    if _CALLS_MUJOCO.search(linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)):
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+    if module.startswith("mujoco") or _CALLS_MUJOCO.search(line):
         return "physics"
     computes = module.startswith(("torch", "calib.policies")) or {"torch", "th"} & set(
         frame.f_globals

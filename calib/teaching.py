@@ -57,7 +57,7 @@ def learn_seeds(
     policies, jobs = {}, []
     for config in configs:
         path = None if out is None else Path(out) / config.name
-        if path and course.folder(config, path).is_finished():
+        if path and path.exists() and course.folder(config, path).is_finished():
             policies[config.name] = load_policy(path)
         else:
             jobs.append(Job(config.name, partial(course.teach, config), path))

@@ -7,7 +7,7 @@ import numpy as np
 from calib.datasets.episodes import Episodes
 from calib.errors import InputError
 from calib.simulators.interface import Task
-from calib.simulators.models import history_steps, load_model
+from calib.simulators.models import history_steps, stock_model
 from calib.simulators.tasks import MujocoTask
 
 # Far beyond any real reading; MuJoCo itself gives up at 1e10.
@@ -165,7 +165,7 @@ def _nothing_finite(episodes: Episodes) -> InputError:
 
 def _false_successors(episodes: Episodes, task: MujocoTask) -> np.ndarray:
     """Rows whose successor looks like a reset state that their own motion cannot reach."""
-    model = load_model(task)
+    model = stock_model(task)
     after = task.state(episodes.next_observations)
     suspects = np.flatnonzero(task.could_be_reset(model.qpos0, after))
     before, after = task.state(episodes.observations[suspects]), after[suspects]

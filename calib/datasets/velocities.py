@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from calib.datasets.episodes import Episodes
-from calib.simulators.models import control_period, load_model
+from calib.simulators.models import control_period, stock_model
 from calib.simulators.tasks import MujocoTask
 
 
@@ -25,7 +25,7 @@ def with_velocities(episodes: Episodes, task: MujocoTask) -> Episodes:
     hidden = task.nq - episodes.observations.shape[1]
     if hidden not in (0, task.root_size) or episodes.has_images:
         return episodes
-    model, period, parts = load_model(task), control_period(task), []
+    model, period, parts = stock_model(task), control_period(task), []
     for rows in np.split(np.arange(len(episodes)), np.flatnonzero(episodes.ends[:-1]) + 1):
         seen = np.vstack([episodes.observations[rows], episodes.next_observations[rows[-1]]])
         parts.append(

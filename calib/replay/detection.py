@@ -13,7 +13,7 @@ from calib.datasets.windows import EXACT, Windows, split, spread, start_rows, wi
 from calib.errors import InputError
 from calib.replay.candidates import Variant, claimed_task, shape_error, tasks_by_body, variants_of
 from calib.replay.solver import ROUNDING, Solution, escape, solve
-from calib.simulators.models import load_model
+from calib.simulators.models import stock_model
 from calib.simulators.mujoco_world import MujocoWorld
 from calib.simulators.task_ids import id_in_name
 
@@ -148,7 +148,7 @@ def _distinct_worlds(variants: list[Variant], config: FitConfig) -> Iterator[Muj
     """A world for each variant whose physics differ from every earlier one's."""
     seen = set()
     for task, engine in variants:
-        model = load_model(task, engine)
+        model = stock_model(task, engine)
         physics = (task.xml_file, model.geom_margin.tobytes(), model.body_mass.tobytes())
         if physics not in seen:
             seen.add(physics)

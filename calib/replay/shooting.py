@@ -47,7 +47,7 @@ class EstimatedStarts:
     ) -> None:
         self.track, self._rng = Track.cut(data, world.task, steps, rng), rng
         self.rows = len(self.track.starts)
-        self._limbs = state_limbs(world.model())[world.task.root_size :]
+        self._limbs = state_limbs(world.stock)[world.task.root_size :]
 
     def solve(self, world: MujocoWorld, start: np.ndarray, near: Attempt | None = None) -> Attempt:
         smoothing = near.smoothing if near else self._first_guess(world.at(start))
@@ -165,7 +165,7 @@ class EstimatedStarts:
         self, world: MujocoWorld, states: np.ndarray, outcomes: np.ndarray
     ) -> np.ndarray:
         """(steps, channels, parameters), for a change of one scale."""
-        probes, values = parameter_probes(world.model(), world.free), np.array(world.start)
+        probes, values = parameter_probes(world.stock, world.free), np.array(world.start)
         nudges = np.full(len(values), _PARAMETER_STEP * self._rng.choice([-1, 1]))
         wanted = values + nudges * world.scales
         nudges[np.clip(wanted, *world.bounds) != wanted] *= -1

@@ -143,7 +143,7 @@ def _cauchy(errors: np.ndarray, scale: float) -> np.ndarray:
 def _lineariser(world: MujocoWorld, windows: Windows) -> Callable[[np.ndarray], Solution]:
     """Residuals and every finite-difference column come from one batch."""
     by_value, (scales, high) = (
-        parameter_probes(world.model(), world.free),
+        parameter_probes(world.stock, world.free),
         (world.scales, world.bounds[1]),
     )
     simulator = world.simulator((len(by_value.members) + 1) * len(windows), forces=False)

@@ -45,12 +45,17 @@ def load_model(
     return model
 
 
+def stock_model(task: MujocoTask, engine: str = "current") -> mujoco.MjModel:
+    """The task's own model, only to be read: it is shared, since its textures are slow to copy."""
+    return _stock(task, engine, False)[1]
+
+
 def _has_delay(values: Mapping[str, float] | None) -> bool:
     return bool((values or {}).get("delay"))
 
 
 def control_period(task: MujocoTask) -> float:
-    return float(_stock(task, "current", False)[1].opt.timestep * task.frame_skip)
+    return float(stock_model(task).opt.timestep * task.frame_skip)
 
 
 def history_steps(task: MujocoTask) -> int:
@@ -69,7 +74,7 @@ def parse_xml(xml: str, assets: Mapping[str, bytes]) -> mujoco.MjModel:
 def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
     """An exported model. Its values may have been edited, but not its structure."""
     model = parse_xml(xml, task.assets)
-    stock = load_model(task)
+    stock = stock_model(task)
     for size in ("nq", "nv", "nu", "nbody", "ngeom"):
         if getattr(model, size) != getattr(stock, size):
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from calib.simulators.batched import MujocoSimulator
 from calib.simulators.distribution import ClippedGaussian
 from calib.simulators.model_parameters import find_parameters, read_value, write_model
-from calib.simulators.models import export_xml, load_model, parse_model
+from calib.simulators.models import export_xml, load_model, parse_model, stock_model
 from calib.simulators.parameters import Parameter
 from calib.simulators.tasks import MujocoTask
 from calib.simulators.world import World
@@ -26,16 +26,16 @@ class MujocoWorld(World):
 
     task: MujocoTask
 
-    @cached_property
-    def _stock(self) -> mujoco.MjModel:
-        return load_model(self.task, self.engine)
+    @property
+    def stock(self) -> mujoco.MjModel:
+        return stock_model(self.task, self.engine)
 
     @cached_property
     def _held(self) -> list[Parameter]:
         return self.find(self.fixed)
 
     def find(self, patterns: Iterable[str], strict: bool = True) -> list[Parameter]:
-        return find_parameters(self._stock, patterns, strict)
+        return find_parameters(self.stock, patterns, strict)
 
     def freeing(self, name: str) -> Self:
         """This world with one more free parameter, the last, which starts where it now stands."""
