@@ -20,7 +20,7 @@ RULES = {"log_ratio": -1, "deviation": 1}  # the sign that puts the preferred se
 
 
 def jobs(full: bool) -> list[dict]:
-    bodies, count = (D4RL_BODIES, 25) if full else (["HalfCheetah"], 10)
+    bodies, count = (D4RL_BODIES, 25) if full else (["HalfCheetah"], 6)
     return grid(body=bodies, seed=range(2, 2 + count), quality=QUALITIES, full=[full])
 
 

@@ -22,6 +22,7 @@ class Attempt:
     noise_floor: float  # a row's error below this is not worth telling apart
     least_gain: float  # in a row's mean loss, for a change of model to matter
     smoothing: Any = None  # the estimated states and noise, where there are any
+    noise_bias: Callable[[], np.ndarray] | None = None  # measures it in the values, by another fit
 
     @property
     def fitted(self) -> MujocoWorld:

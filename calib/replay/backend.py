@@ -58,6 +58,8 @@ def conclude(
         )
         biased = assessment.verdict != "good"
     values, spread = allowing_for_saturation(attempt, biased)
+    if attempt.noise_bias and biased and assessment.verdict == "good":
+        values = np.clip(values - attempt.noise_bias(), *world.bounds)
     parameters, spread = estimates(
         replace(attempt, solution=replace(attempt.solution, values=values)), spread
     )

@@ -8,7 +8,9 @@ chain part at a step that cannot be matched, such as a contact that began an ins
 """
 
 import warnings
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -111,7 +113,22 @@ class EstimatedStarts:
                 bar.update()
                 if tight >= _ITERATIONS_WHEN_TIGHT * (1 if settled else 2):
                     break
-        return replace(attempt, smoothing=at, solution=replace(attempt.solution, values=values))
+        solution, bias = (
+            replace(attempt.solution, values=values),
+            partial(self._bias, world, values, at),
+        )
+        return replace(attempt, smoothing=at, solution=solution, noise_bias=bias)
+
+    def _bias(self, world: MujocoWorld, values: np.ndarray, at: Smoothing) -> np.ndarray:
+        """It grows with the noise's variance, so a fit to twice that has twice as much.
+
+        This is simulation extrapolation (Cook and Stefanski, 1994).
+        """
+        noisier, measured = copy(self), self._rng.normal(self.track.measured, at.noise)
+        noisier.track = replace(self.track, measured=measured)
+        noise, spread = np.sqrt(2) * at.noise, np.sqrt(2) * at.spread
+        begun = Smoothing(measured, noise, spread, WIDEST_SLACK)
+        return noisier._iterate(world, values, begun, None, hold=2).solution.values - values
 
     def _linearise(
         self, world: MujocoWorld, values: np.ndarray, at: Smoothing, moving: bool
