@@ -108,7 +108,7 @@ class Calibration:
         return content | {"grounded": self.transformer is not None, "robot_assets": assets}
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any], **from_other_files: Any) -> "Calibration":
+    def from_dict(cls, content: dict[str, Any], **from_other_files: Any) -> Calibration:
         data = content["data"]
         content = content | {
             "parameters": {k: Estimate(**v) for k, v in content["parameters"].items()},

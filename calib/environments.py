@@ -73,7 +73,7 @@ def make_vec_env(
     return BatchedEnv(simulator, world.task, distribution, autoreset_mode, max_episode_steps)
 
 
-def make_sb3_env(run: Run | Calibration, n: int, **kwargs: Any) -> "Sb3Env":
+def make_sb3_env(run: Run | Calibration, n: int, **kwargs: Any) -> Sb3Env:
     """`make_vec_env` behind Stable-Baselines3's own interface."""
     from calib.agents.adapter import Sb3Env  # PyTorch takes seconds to import
 

@@ -40,7 +40,7 @@ class Estimate:
     note: str = ""  # unless it is identified: what that means, and what to do
 
     @classmethod
-    def within(cls, parameter: Parameter, value: float, low: float, high: float) -> "Estimate":
+    def within(cls, parameter: Parameter, value: float, low: float, high: float) -> Estimate:
         """An estimate whose status follows from its interval and the search range."""
         ends = max(low, parameter.low), min(high, parameter.high)
         if min(value - parameter.low, parameter.high - value) < 1e-4 * parameter.scale:
@@ -53,7 +53,7 @@ class Estimate:
         return cls(value, *ends, "identified")
 
     @classmethod
-    def without_effect(cls, parameter: Parameter, value: float) -> "Estimate":
+    def without_effect(cls, parameter: Parameter, value: float) -> Estimate:
         note = f"It has no effect on these data. {advice_for(parameter)}"
         return cls(value, None, None, "no_effect", note)
 

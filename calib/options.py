@@ -105,7 +105,7 @@ def parse_pairs(values: Any, flag: str, example: str = "friction=1.2,gain=0.6") 
 def _number(value: Any, name: str, flag: str) -> float:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not math.isfinite(number):
         raise InputError(f"{flag} gives {name} the value {value!r}. Use a finite number.")

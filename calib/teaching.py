@@ -76,7 +76,7 @@ class _Course:
     teacher: StoredPolicy | None = None  # the policy that the settings name
 
     @classmethod
-    def of(cls, run: Run | Calibration | None, config: LearnConfig) -> "_Course":
+    def of(cls, run: Run | Calibration | None, config: LearnConfig) -> _Course:
         if config.env and run is None:
             world = build_world(typed_task(config.env))
             return cls(world, world.task.id)
@@ -89,7 +89,7 @@ class _Course:
         distribution = calibration.distribution if world.free else None
         return cls(world, calibration.identity, distribution, source)
 
-    def folder(self, config: LearnConfig, path: Path) -> "AgentFolder":
+    def folder(self, config: LearnConfig, path: Path) -> AgentFolder:
         from calib.agents.folder import AgentFolder  # PyTorch takes seconds to import
 
         settings = {"run": self.source, **asdict(config), "steps": config.total_steps}

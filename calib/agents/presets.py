@@ -28,17 +28,17 @@ class Preset:
     def round_steps(self) -> int:
         return self.simulations * self.round_length
 
-    def with_noise(self, log_std: float) -> "Preset":
+    def with_noise(self, log_std: float) -> Preset:
         return replace(self, network=self.network | {"log_std_init": log_std})
 
-    def for_continuing(self, task: Task) -> "Preset":
+    def for_continuing(self, task: Task) -> Preset:
         """A trained walker falls hundreds of steps after its mistake, so credit must reach far."""
         if self.algorithm is not PPO or not task.can_fall:
             return self
         settings = self.settings | {"gae_lambda": 0.99}
         return replace(self, rate=3e-4, discount=0.999, settings=settings)
 
-    def for_task(self, task: Task) -> "Preset":
+    def for_task(self, task: Task) -> Preset:
         """Where effort is almost free, exploration starts wide, or Hopper may just stand still."""
         if task.action_choices:
             settings = self.settings | ({"ent_coef": 0.01} if self.algorithm is PPO else {})

@@ -47,7 +47,7 @@ class Audit:
         past[(earlier < first) & (not task.is_robot)] = 0
         return np.hstack([self.states[rows], past.reshape(len(rows), -1)])
 
-    def keep(self, rows: np.ndarray) -> "Audit":
+    def keep(self, rows: np.ndarray) -> Audit:
         episodes = self.episodes.keep(rows)
         return replace(
             self, episodes=episodes, states=self.states[rows], settable=self.settable[rows]

@@ -69,7 +69,7 @@ class Episodes:
         observed, acted = "x".join(map(str, self.observations.shape[1:])), self.actions.shape[1]
         return f"{observed} observation and {acted} action columns"
 
-    def keep(self, rows: np.ndarray) -> "Episodes":
+    def keep(self, rows: np.ndarray) -> Episodes:
         """The rows where the mask is true. An episode ends wherever a row is cut out."""
         if rows.all():
             return self

@@ -69,7 +69,7 @@ class Windows:
         return len(self.rows)
 
     @classmethod
-    def cut(cls, data: Audit, task: MujocoTask, rows: np.ndarray, horizon: int) -> "Windows":
+    def cut(cls, data: Audit, task: MujocoTask, rows: np.ndarray, horizon: int) -> Windows:
         steps = rows[:, None] + np.arange(horizon)
         targets = task.state(data.episodes.next_observations[steps])
         weights = ~is_clipped(targets, task) / typical_change(data, task) / horizon

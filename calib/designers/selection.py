@@ -21,7 +21,7 @@ class Candidate:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, search: Oted) -> "Candidate":
+    def of(cls, search: Oted) -> Candidate:
         q, (simulated, _) = search.designer(), search.roll_out()
         log_ratio = float(search.discriminator(simulated.to(search.device)).mean())
         mean, covariance = (x.cpu().double().numpy() for x in (q.mean, q.covariance_matrix))
@@ -31,7 +31,7 @@ class Candidate:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "Candidate":
+    def from_dict(cls, content: dict[str, Any]) -> Candidate:
         mean, covariance = np.array(content["mean"]), np.array(content["covariance"])
         return cls(mean, covariance, content["log_ratio"], content["path"])
 

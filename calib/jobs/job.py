@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
-
-Result = TypeVar("Result")
 
 ATTEMPTS = 3  # of a job whose worker dies; one that raises would only raise again
 
 
 @dataclass(frozen=True)
-class Job(Generic[Result]):
+class Job[Result]:
     """`work(folder, threads)` must carry its inputs with it: a worker may not see our disk."""
 
     name: str
@@ -20,7 +17,7 @@ class Job(Generic[Result]):
     files: tuple[str, ...] = ("*",)  # patterns of what it reads and writes in the folder
 
 
-Outcome = tuple[Job[Result], Result | Exception]
+type Outcome[Result] = tuple[Job[Result], Result | Exception]
 
 
 def worker_environment(threads: int) -> dict[str, str]:

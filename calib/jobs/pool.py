@@ -8,7 +8,7 @@ from typing import Any
 
 from calib.errors import InputError, JobsFailed
 from calib.files import cause_of
-from calib.jobs.job import Job, Outcome, Result
+from calib.jobs.job import Job, Outcome
 from calib.options import Device, check_range
 from calib.progress import progress_bar
 
@@ -31,7 +31,7 @@ class Pool:
     def is_this_process(self) -> bool:
         return self.workers == 1 and not (self.cluster or self.isolated)
 
-    def run(self, jobs: Sequence[Job[Result]]) -> Iterator[tuple[Job[Result], Result]]:
+    def run[Result](self, jobs: Sequence[Job[Result]]) -> Iterator[tuple[Job[Result], Result]]:
         """Each job with its result, as they finish. Failures are raised after all the rest."""
         if not jobs:
             return

@@ -23,7 +23,7 @@ class Transitions(NamedTuple):
     terminals: Tensor  # (rows,) 1 where the task ended, and not at a time limit
 
     @classmethod
-    def of(cls, episodes: Episodes, columns: int | None = None) -> "Transitions":
+    def of(cls, episodes: Episodes, columns: int | None = None) -> Transitions:
         """With `columns`, only that many leading columns of each observation."""
         seen = np.s_[:] if episodes.has_images else np.s_[:, :columns]
         arrays = episodes.observations[seen], episodes.actions, episodes.next_observations[seen]
@@ -51,13 +51,13 @@ class Transitions(NamedTuple):
         """(s, a, s'), with s' as its difference from s, which is where the physics shows."""
         return torch.cat([self.observations, self.actions, self.changes], dim=1)
 
-    def take(self, rows: Tensor | slice) -> "Transitions":
+    def take(self, rows: Tensor | slice) -> Transitions:
         return Transitions(*(column[rows] for column in self))
 
-    def sample(self, count: int) -> "Transitions":
+    def sample(self, count: int) -> Transitions:
         return self.take(torch.randint(self.rows, (count,)))
 
-    def to(self, device: torch.device) -> "Transitions":
+    def to(self, device: torch.device) -> Transitions:
         return Transitions(*(column.to(device) for column in self))
 
 

@@ -56,7 +56,7 @@ class ViewNetwork(nn.Module):
     @classmethod
     def of_transitions(
         cls, data: Transitions, sees_successor: bool, hidden: Sequence[int], outputs: int
-    ) -> "ViewNetwork":
+    ) -> ViewNetwork:
         return cls(data.observations.shape[1:], 1 + sees_successor, ACTIONS, hidden, outputs)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -33,12 +33,12 @@ class CategoricalPolicy:
     network: ViewNetwork
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], state: Mapping[str, Tensor]) -> "CategoricalPolicy":
+    def of(cls, shape: tuple[int, ...], state: Mapping[str, Tensor]) -> CategoricalPolicy:
         weights = {name: to_numpy(tensor) for name, tensor in state.items()}
         return cls.from_arrays(weights | {VIEW_KEY: np.array(shape)})
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "CategoricalPolicy":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> CategoricalPolicy:
         shape, weights = tuple(arrays[VIEW_KEY].tolist()), dict(arrays)
         del weights[VIEW_KEY]
         with torch.device("meta"):  # no weights are drawn, so the random state is left alone
@@ -70,7 +70,7 @@ class CategoricalPolicy:
     def reads_past(self, columns: int) -> bool:
         return False
 
-    def for_task(self, task: Task) -> "CategoricalPolicy":
+    def for_task(self, task: Task) -> CategoricalPolicy:
         choices = len(self.weights["head.2.bias"])
         if self.shape != task.observation_shape or choices > task.action_choices:
             raise InputError(

@@ -27,7 +27,7 @@ class StandIn:
     floor: float = 0.0
 
     @classmethod
-    def learn(cls, simulated: Transitions, real: Transitions) -> "StandIn":
+    def learn(cls, simulated: Transitions, real: Transitions) -> StandIn:
         """`simulated` holds the actions that the simulator was given. `real` sets the units."""
         rows = torch.randperm(simulated.rows)
         cut = int(_UNSEEN_SHARE * len(rows))

@@ -84,7 +84,7 @@ class MlpPolicy:
         """Whether any observation column after the first `columns` affects an action."""
         return bool(self.hidden[0][0][columns:].any())
 
-    def for_task(self, task: Task) -> "MlpPolicy":
+    def for_task(self, task: Task) -> MlpPolicy:
         """This policy on the task's observations, or an error if it is for another task."""
         inputs, outputs, state = len(self.obs_mean), len(self.mean[1]), task.observed_state_size
         may_differ = task.force_size > 0 and inputs >= state
@@ -120,7 +120,7 @@ class MlpPolicy:
         return arrays | {name: np.asarray(getattr(self, name)) for name in names}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "MlpPolicy":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> MlpPolicy:
         """See docs/datasets.md for the keys."""
 
         def layer(suffix: object) -> Layer:

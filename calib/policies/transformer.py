@@ -50,7 +50,7 @@ class ActionTransformer:
             np.savez(draft, allow_pickle=False, **self._arrays())
 
     @classmethod
-    def load(cls, path: Path) -> "ActionTransformer":
+    def load(cls, path: Path) -> ActionTransformer:
         parts: dict[str, dict[str, np.ndarray]] = {}
         with np.load(path, allow_pickle=False) as archive:
             for key, array in archive.items():

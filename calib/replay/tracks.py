@@ -23,7 +23,7 @@ class Track:
     earlier: np.ndarray  # (steps, columns) the commands before each step
 
     @classmethod
-    def cut(cls, data: Audit, task: MujocoTask, steps: int, rng: np.random.Generator) -> "Track":
+    def cut(cls, data: Audit, task: MujocoTask, steps: int, rng: np.random.Generator) -> Track:
         """About so many steps, in stretches spread over the data."""
         stretch = np.arange(len(data.episodes)) // _STRETCH
         chosen = spread(np.arange(stretch[-1] + 1), max(steps // _STRETCH, 1), rng)

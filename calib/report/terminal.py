@@ -34,7 +34,7 @@ def print_calibration(calibration: Calibration) -> None:
     )
 
 
-def print_evaluation(result: "Evaluation") -> None:
+def print_evaluation(result: Evaluation) -> None:
     episodes, length = len(result.returns), np.mean(result.lengths)
     print(f"{'Environment':<16}{result.env}")
     print(f"{'Return':<16}{result.mean:,.1f} +- {result.std:,.1f} between episodes")
@@ -43,7 +43,7 @@ def print_evaluation(result: "Evaluation") -> None:
         print(f"{'D4RL score':<16}{result.d4rl_score:.1f}")
 
 
-def print_seeds(results: dict[int, "Evaluation"]) -> None:
+def print_seeds(results: dict[int, Evaluation]) -> None:
     means = [result.mean for result in results.values()]
     for seed, mean in zip(results, means, strict=True):
         print(f"{f'Seed {seed}':<16}{mean:,.1f}")

@@ -23,7 +23,7 @@ class Probes(NamedTuple):
     reach: np.ndarray  # (inputs, state) bool: the entries of the state that each can affect
 
     @classmethod
-    def of(cls, limbs: np.ndarray, state_limbs: np.ndarray) -> "Probes":
+    def of(cls, limbs: np.ndarray, state_limbs: np.ndarray) -> Probes:
         taken, groups = Counter[int](), np.zeros(len(limbs), int)
         for index, limb in enumerate(limbs.tolist()):
             groups[index], taken[limb] = taken[limb], taken[limb] + 1

@@ -49,7 +49,7 @@ class MujocoWorld(World):
         kept = [index for index, other in enumerate(self.names) if other != name]
         return replace(self, free=tuple(self.free[i] for i in kept)).at(self.start[i] for i in kept)
 
-    def moved_to(self, other: "MujocoWorld") -> Self:
+    def moved_to(self, other: MujocoWorld) -> Self:
         """The same parameters and values, on the other's version of the model and its engine."""
         pairs = zip(self.free, other.find(self.names), strict=True)
         free = tuple(replace(new, low=old.low, high=old.high) for old, new in pairs)
@@ -74,7 +74,7 @@ class MujocoWorld(World):
             self.write(model, np.array(self.start))
         return MujocoSimulator(self.task, model, size, self.free, fixed, self.threads, forces)
 
-    def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> "gymnasium.Env":
+    def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> gymnasium.Env:
         from calib.simulators.environment import make_gymnasium_env
 
         return make_gymnasium_env(self, distribution, **kwargs)

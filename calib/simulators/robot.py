@@ -19,7 +19,7 @@ class RobotTask(MujocoTask):
     @classmethod
     def of(
         cls, name: str, xml: str, assets: Mapping[str, bytes], options: Mapping[str, Any]
-    ) -> "RobotTask":
+    ) -> RobotTask:
         """`options` are plain values: frame_skip, action_limit, logged `starts`, and `changes`."""
         model = parse_xml(xml, assets)
         return cls(

@@ -87,7 +87,7 @@ def _with_option(task: MujocoTask, name: str, value: Any) -> MujocoTask:
             value = (float(low), float(high))
         else:
             value = type(default)(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         value = None
     if value is None or (name == "frame_skip" and not 1 <= value <= MAX_FRAME_SKIP):
         raise InputError(

@@ -49,7 +49,7 @@ def write_video(path: Path, world: MujocoWorld, states: Sequence[np.ndarray]) ->
             bar.update()
 
 
-def _renderer(model: mujoco.MjModel) -> "mujoco.Renderer":
+def _renderer(model: mujoco.MjModel) -> mujoco.Renderer:
     try:
         with warnings.catch_warnings(action="ignore"):
             return mujoco.Renderer(model, _HEIGHT, _WIDTH)

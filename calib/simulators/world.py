@@ -148,7 +148,7 @@ class World:
         pairs = zip(self.free, self.start, strict=True)
         return {name: value for p, value in pairs for name in p.members} | dict(self.fixed)
 
-    def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> "gymnasium.Env":
+    def environment(self, distribution: ClippedGaussian | None, **kwargs: Any) -> gymnasium.Env:
         """Gymnasium's environment, without the transformer. `kwargs` go to `gymnasium.make`.
 
         With a distribution, each episode runs under parameters drawn from it.
