@@ -1,6 +1,6 @@
 """`calib fit`."""
 
-from calib.cli.parsing import ROBOT_FLAGS, Parser
+from calib.cli.parsing import ROBOT_FLAGS, Parser, ShortHelp
 from calib.config import FitConfig
 from calib.options import from_options
 
@@ -14,10 +14,30 @@ _TEXT_OR_YAML = {
     "tie": "Parameters that share one value for each pattern, as in damping:*_hip,damping:*_knee.",
     "engine": "The MuJoCo release to behave as: auto, 2.0, 3.2 or current.",
 }
+_SHORT_HELP = ShortHelp(
+    flags=(
+        *("--out", "--env", "--model", "--columns"),
+        *("--params", "--init", "--fix", "--bounds"),
+        *("--backend", "--policy", "--seed", "--config"),
+    ),
+    epilog="""examples:
+  Find the environment and its physics from a dataset:
+    calib fit datasets/hopper-sample.hdf5
+  Choose what to fit, and give a value that you know:
+    calib fit datasets/hopper-sample.hdf5 --params friction,gain \\
+        --fix gravity=-7.5
+  Fit your own robot to its logs:
+    calib fit datasets/arm-sample.csv --model datasets/arm.xml --out arm
+  Repeat a run:
+    calib fit --config arm/config.yaml --out again
+
+`calib fit --help-all` lists the rest: units and drives of robots, workers, and
+each backend's settings.""",
+)
 
 
 def run(arguments: list[str]) -> int:
-    parser = Parser("fit")
+    parser = Parser("fit", _SHORT_HELP)
     parser.add_positional(
         "dataset", nargs="*", help="Files, Minari folders, or D4RL or Minari ids."
     )

@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, get_type_hints
 
 from jsonargparse import ArgumentParser
 
@@ -24,16 +24,58 @@ class _StoreIfGiven(argparse.Action):
             setattr(namespace, self.dest, values)
 
 
+class ShortHelp(NamedTuple):
+    """What `--help` shows of a command with too many flags to read. `--help-all` shows them all."""
+
+    flags: tuple[str, ...]
+    epilog: str
+
+
+class _PrintShortHelp(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        parser.shortened().print_help()
+        parser.exit()
+
+
 class Parser(ArgumentParser):
     """Takes `--config`, and reports bad usage as one message."""
 
-    def __init__(self, command: str) -> None:
+    def __init__(self, command: str, short_help: ShortHelp | None = None) -> None:
         summary = COMMANDS[command].capitalize() + "."
-        super().__init__(prog=f"calib {command}", description=summary)
+        super().__init__(prog=f"calib {command}", description=summary, add_help=not short_help)
+        self.short_help = short_help
+        if short_help:
+            self.add_argument(
+                "-h",
+                "--help",
+                action=_PrintShortHelp,
+                nargs=0,
+                default=argparse.SUPPRESS,
+                help="Show the common options, with examples.",
+            )
+            self.add_argument("--help-all", action="help", help="Show every option.")
         self.add_argument("--config", action="config", help="A YAML file of these settings.")
         self.add_argument(
             "--import", type=str | None, help="A module that registers your Gymnasium environment."
         )
+
+    def shortened(self) -> argparse.ArgumentParser:
+        """A parser that only prints the short help. It borrows each flag's description."""
+        assert self.short_help
+        short = argparse.ArgumentParser(
+            prog=self.prog,
+            description=self.description,
+            epilog=self.short_help.epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            add_help=False,
+        )
+        for action in self._get_positional_actions():
+            short.add_argument(action.dest, nargs=action.nargs or 1, help=action.help)
+        for flag in self.short_help.flags:
+            action = self._option_string_actions[flag]
+            short.add_argument(flag, metavar=action.metavar, help=action.help)
+        short.add_argument("--help-all", action="help", help="Show every option.")
+        return short
 
     def add_positional(self, name: str, nargs: str, help: str) -> None:
         """A positional argument that the config file may give instead."""
@@ -47,16 +89,18 @@ class Parser(ArgumentParser):
 
     def add_settings(self, settings: type, untyped: dict[str, str]) -> None:
         """A flag for each field. The `untyped` ones also take text, which the dataclass parses."""
+        types = get_type_hints(settings)
         for name, text in untyped.items():
             options: dict[str, Any] = {"default": getattr(settings(), name), "help": text}
-            if name == "degrees":
-                options |= {"nargs": "?", "const": True, "type": bool | None}
+            if types[name] == bool | None:  # a switch: given with no value, it means true
+                options |= {"nargs": "?", "const": True, "type": types[name]}
             self.add_argument(f"--{name}", **options)
         self.add_class_arguments(settings, skip=set(untyped))
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         cause = " ".join(message.split()).rstrip(".")
-        raise InputError(f"{cause}. See `{self.prog} --help`.") from ex
+        listing = "--help-all" if self.short_help else "--help"
+        raise InputError(f"{cause}. See `{self.prog} {listing}`.") from ex
 
     def parse_path(self, path: Any, *arguments: Any, **options: Any) -> Any:
         # The library would decode by the machine's locale.
