@@ -1,8 +1,13 @@
 """What test_jobs.py does on a real Ray head and worker, as a script that starts them itself."""
 
+import os
+import re
+import socket
+import subprocess
+import sys
 import threading
 import time
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +20,19 @@ from calib.jobs.job import Job
 from calib.jobs.pool import Pool
 
 NODE = {"node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+CLIENT = """
+import sys
+from calib import InputError
+from calib.jobs.job import Job
+from calib.jobs.pool import Pool
+
+for address in sys.argv[1:]:
+    try:
+        ((_, answer),) = Pool(cluster=address).run([Job("a", lambda *_: "It ran.")])
+    except InputError as error:
+        answer = error
+    print("Answer:", answer)
+"""
 
 
 def lose_a_machine_and_fail_a_job(cluster, worker):
@@ -53,7 +71,7 @@ def lose_a_machine_and_fail_a_job(cluster, worker):
     assert "1 of 4 runs failed, 0 with ZeroDivisionError" in failures[0]
 
 
-def main():
+def share_the_work():
     with chdir(Path.home()):  # so that no relative path of ours means anything to a worker
         head = NODE | {"num_cpus": 0, "include_dashboard": False}
         cluster = Cluster(initialize_head=True, head_node_args=head)
@@ -66,5 +84,51 @@ def main():
         cluster.shutdown()
 
 
+@contextmanager
+def head(token):
+    """Starts a head, and gives a check of what a new process is told at each of its addresses."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    node = NODE | {"num_cpus": 1, "include_dashboard": False, "ray_client_server_port": port}
+    cluster = Cluster(initialize_head=True, head_node_args=node, enable_token_auth=token)
+    addresses = [cluster.address, "auto", f"ray://127.0.0.1:{port}"]
+    plain = {k: v for k, v in os.environ.items() if not k.startswith("RAY_AUTH")}
+    plain["RAY_ADDRESS"] = cluster.address  # or `auto` may find another cluster on this machine
+
+    def expect(pattern, **settings):
+        command = [sys.executable, "-c", CLIENT, *addresses]
+        said = subprocess.check_output(command, env=plain | settings, text=True, timeout=180)
+        answers = re.findall("^Answer: (.*)", said, re.MULTILINE)
+        assert len(answers) == len(addresses) and all(re.search(pattern, a) for a in answers), said
+
+    try:
+        yield expect
+    finally:
+        cluster.shutdown()
+
+
+def with_a_token():
+    file = Path.home() / ".ray" / "auth_token"
+    with head(token=True) as expect:
+        expect("this machine has none.*get-auth-token.*auth_token")
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("stale")
+        expect("refused this machine's token.*get-auth-token.*auth_token")
+        file.write_text(os.environ["RAY_AUTH_TOKEN"] + "\n")
+        expect("It ran")
+        # Each of these overrides the right token in the file, so the remedy must name it.
+        expect("refused this machine's token.* in RAY_AUTH_TOKEN", RAY_AUTH_TOKEN="stale")
+        expect("this machine has none.* in absent", RAY_AUTH_TOKEN_PATH="absent")
+        expect("needs a token.*Unset RAY_AUTH_MODE", RAY_AUTH_MODE="disabled")
+
+
+def without_a_token():
+    with head(token=False) as expect:
+        expect("this machine has none.*RAY_AUTH_MODE=disabled")
+        expect("takes no token. Set RAY_AUTH_MODE=disabled", RAY_AUTH_TOKEN="unwanted")
+        expect("It ran", RAY_AUTH_MODE="disabled")
+
+
 if __name__ == "__main__":
-    main()
+    globals()[sys.argv[1]]()

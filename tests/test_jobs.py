@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import loky
@@ -24,6 +25,8 @@ from calib.designers import assessment
 from calib.jobs.job import Job
 from calib.jobs.pool import Pool
 from calib.policies import stand_in
+
+needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="a cluster needs the ray extra")
 
 
 def results_of(pool, jobs):
@@ -140,8 +143,8 @@ def test_seeds_of_an_agent_match_single_runs_and_are_not_repeated(capsys):
         ("--seeds 0", "seeds is 0"),
         ("--seeds 2 --workers 0", "workers is 0"),
         ("--seeds 2 --workers 2 --cluster auto", "either --workers or --cluster"),
-        ("--seeds 2 --cluster 127.0.0.1", "not HOST:PORT"),
-        ("--seeds 2 --cluster 127.0.0.1:{port}", "refused"),
+        pytest.param("--seeds 2 --cluster 127.0.0.1", "not HOST:PORT", marks=needs_ray),
+        pytest.param("--seeds 2 --cluster 127.0.0.1:{port}", "refused", marks=needs_ray),
     ],
 )
 def test_a_bad_choice_of_workers_is_explained(flags, cause, capsys):
@@ -152,6 +155,13 @@ def test_a_bad_choice_of_workers_is_explained(flags, cause, capsys):
     assert cause in capsys.readouterr().err
 
 
+def test_a_cluster_without_ray_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.delitem(sys.modules, "calib.jobs.cluster", raising=False)
+    with pytest.raises(calib.InputError, match=r"\[ray\] extra"):
+        results_of(Pool(cluster="auto"), [Job("a", lambda *_: 1)])
+
+
 @pytest.fixture
 def loopback_only():
     """The environment in which Ray talks to no other machine."""
@@ -160,13 +170,13 @@ def loopback_only():
         # Without this file, the head asks the clouds' metadata addresses where it is running.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         deaf.bind(("127.0.0.1", 0))  # the head reports even that its reporting is off
-        yield os.environ | {
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
+        yield inherited | {
             "HOME": home,
             "RAY_TMPDIR": home,
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}/",
-            "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_health_check_initial_delay_ms": "0",
             "RAY_worker_niceness": "0",  # or the other tests starve them
@@ -174,10 +184,21 @@ def loopback_only():
         }
 
 
+def on_ray(scenario, environment):
+    script = Path(__file__).with_name("ray_cluster.py")
+    subprocess.run([sys.executable, script, scenario], env=environment, check=True, timeout=600)
+
+
+@needs_ray
+@pytest.mark.parametrize("scenario", ["with_a_token", "without_a_token"])
+def test_a_cluster_admits_or_explains_at_each_kind_of_address(scenario, loopback_only):
+    on_ray(scenario, loopback_only)
+
+
+@needs_ray
 def test_a_cluster_gives_the_same_results_and_outlives_a_killed_worker(loopback_only, sample):
     shutil.copy(sample, "log.hdf5")
-    script = Path(__file__).with_name("ray_cluster.py")
-    subprocess.run([sys.executable, script], env=loopback_only, check=True, timeout=600)
+    on_ray("share_the_work", loopback_only)
 
     fit = fit_oted("log.hdf5", "here")
     assert calib.load("there") == fit

@@ -1,6 +1,7 @@
 """Jobs on a Ray cluster. Their files travel with them, since no disk is shared."""
 
 import logging
+import os
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -64,12 +65,41 @@ def _connected(address: str, code: Path | None) -> Iterator[None]:
             logging_level=logging.ERROR,
             log_to_driver=False,
         )
+    except ray.exceptions.AuthenticationError as error:
+        raise InputError(f"The cluster {address} {_explain_refusal(str(error))}") from error
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"The cluster {address} cannot be used ({cause_of(error)}).") from error
     try:
         yield
     finally:
         ray.shutdown()
+
+
+def _explain_refusal(said: str) -> str:
+    """The cause and its remedy. Ray has one text for a missing token and for an unwanted one."""
+    source, has_token = _token_source()
+    copy = f"Run `ray get-auth-token` on the head, and put what it prints in {source}."
+    if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
+        return "needs a token, and RAY_AUTH_MODE=disabled withholds it. Unset RAY_AUTH_MODE."
+    if not has_token:
+        return (
+            f"cannot be used without a token, and this machine has none. {copy} "
+            "If the cluster was started with RAY_AUTH_MODE=disabled, set that here instead."
+        )
+    if "has token authentication disabled" in said:
+        return "takes no token. Set RAY_AUTH_MODE=disabled here too, or restart it with a token."
+    return f"refused this machine's token. {copy}"
+
+
+def _token_source() -> tuple[str, bool]:
+    """Where Ray reads its token, in Ray's order of preference, and whether one is there."""
+    if os.environ.get("RAY_AUTH_TOKEN"):
+        return "RAY_AUTH_TOKEN", True
+    path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
+    try:
+        return str(path), bool(path.read_bytes().strip())
+    except OSError:
+        return str(path), False
 
 
 def _check_room(needs: dict[str, int]) -> None:
