@@ -4,15 +4,12 @@ import sys
 import sysconfig
 
 from tox.plugin import impl
-from tox.tox_env.python.runner import PythonRun
 
 
 @impl
-def tox_on_install(tox_env):
-    # A .pth file comes after an environment's own packages, so the wheel under test still wins.
-    if (
-        isinstance(tox_env, PythonRun)
-        and tox_env.base_python.version_info[:2] == sys.version_info[:2]
-    ):
+def tox_on_install(tox_env, of_type):
+    # Only once the tools are in: pip would not give an environment its own `pytest` command if it
+    # saw one in .venv. A .pth file comes last on the path, so the wheel under test still wins.
+    if of_type == "package" and tox_env.base_python.version_info[:2] == sys.version_info[:2]:
         shared = tox_env.env_site_package_dir() / "shared.pth"
         shared.write_text(sysconfig.get_path("purelib"), encoding="utf-8")
