@@ -1,0 +1,11 @@
+run: /RELEASED/adapt/1/run
+algo: ppo
+steps: 1
+randomise: true
+policy: /RELEASED/inputs/balance.npz
+seed: 0
+threads: 1
+device: cpu
+env: null
+action_noise: 0.0
+adversary: 0.0

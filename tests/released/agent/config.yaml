@@ -1,0 +1,11 @@
+run: /RELEASED/grounding
+algo: ppo
+steps: 4096
+randomise: true
+policy: null
+seed: 3
+threads: 1
+device: cpu
+env: null
+action_noise: 0.0
+adversary: 0.0
