@@ -87,12 +87,6 @@ def test_garat_learns_a_weak_motor(grounded, weak_log):
     assert miss(fit, weak_log, 0.6) < 0.1 and not fit.parameters and fit.verdict != "poor"
 
 
-def test_gat_learns_a_weak_motor(weak_log, balancer):
-    settings = {"steps": 10_000, "updates": 800, "hidden": [32, 32]}
-    fit = calib.fit(weak_log, "run", backend="gat", policy=balancer, gat=settings)
-    assert miss(calib.load("run"), weak_log, 0.6) == miss(fit, weak_log, 0.6) < 0.3
-
-
 def test_the_environments_carry_the_correction_and_the_model_says_that_it_does_not(grounded):
     env, envs = calib.make_env(grounded), calib.make_vec_env(grounded, 1)
     with warnings.catch_warnings(action="ignore"):

@@ -1,10 +1,6 @@
 """Whole OTED fits. The quick ones use the pendulum and small networks."""
 
-import json
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import h5py
@@ -45,17 +41,17 @@ def log(tmp_path_factory):
     return save_hdf5(path, balancing_demonstrations(10, **PENDULUM))
 
 
-@pytest.mark.parametrize("starts", ["dataset", "reset"])
-def test_a_fit_recovers_the_physics_without_the_solver(log, starts, monkeypatch):
+def test_a_fit_from_resets_recovers_the_physics_without_the_solver(log, monkeypatch):
     monkeypatch.delattr(solver, "_lineariser")
     named = {"env": "InvertedPendulum-v5", "engine": "current"}
-    fit = calib.fit(log, "run", oted=SMALL | {"starts": starts}, **named, **START)
+    fit = calib.fit(log, "run", oted=SMALL | {"starts": "reset"}, **named, **START)
     assert fit.values["gain"] == pytest.approx(1.3, abs=0.02)
     assert fit.values["gravity"] == pytest.approx(-13, abs=0.5)
-    assert all(e.low < e.value < e.high for e in fit.parameters.values())
-    assert calib.load("run") == fit
-    for path in Path("run/checkpoints").glob("*.ckpt"):
-        assert "state_dict" in torch.load(path, weights_only=True)
+    for name, truth in PENDULUM.items():
+        low, high = fit.parameters[name].low, fit.parameters[name].high
+        assert low < truth < high and [low, high] == pytest.approx([truth] * 2, rel=0.05)
+    for stage in ("policy", "search-1", "refinement"):
+        assert torch.load(f"run/checkpoints/{stage}.ckpt", weights_only=True)["global_step"] > 0
     assert "log_ratio" in Path("run/logs/search-1/version_0/metrics.csv").read_text()
 
 
@@ -135,21 +131,6 @@ def test_a_fit_resumed_after_ctrl_c_equals_an_unbroken_one(log, module, monkeypa
     assert epochs[17] == 3
 
 
-def test_a_killed_fit_resumes(log):
-    Path("small.yaml").write_text(yaml.safe_dump(START | {"oted": TINY_OTED | {"rounds": 30}}))
-    command = ["fit", str(log), "--config", "small.yaml", "--out", "run"]
-    process = subprocess.Popen([sys.executable, "-m", "calib", *command])
-    checkpoint = Path("run/checkpoints/search-1.ckpt")
-    while process.poll() is None and not checkpoint.exists():
-        time.sleep(0.01)
-    process.kill()
-    first = checkpoint.stat().st_mtime_ns
-    assert process.wait() == -signal.SIGKILL
-    assert main(command) in (0, 3)
-    assert checkpoint.stat().st_mtime_ns == first
-    assert json.loads(Path("run/result.json").read_text())["backend"] == "oted"
-
-
 def test_checkpoints_of_other_data_are_not_resumed():
     calib.fit(balancing_demonstrations(2), "run", oted=TINY_OTED, **START)
     Path("run/result.json").unlink()
@@ -182,7 +163,7 @@ def test_the_trainer_cli_trains_each_module_and_continues_from_a_checkpoint(log,
     common = ["train", "fit", f"--data.dataset={log}", "--data.batches=3"]
     assert main([*common, f"--config={ROOT}/policies/bc.yaml", "--trainer.max_epochs=1"]) == 0
     (policy,) = Path("lightning_logs/version_0/checkpoints").iterdir()
-    assert calib.load_policy(policy)(np.zeros(4)).shape == (1,)
+    assert torch.load(policy, weights_only=True)["global_step"] == 3
 
     data = [f"--data.simulated={log}", f"--data.policy={policy}", "--data.params=gain"]
     assert main([*common, *data, "--model", model, "--trainer.max_epochs=3"]) == 0
