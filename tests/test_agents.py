@@ -48,7 +48,7 @@ def steps_in(folder):
 @pytest.mark.parametrize(("algo", "steps"), [("ppo", 80_000), ("trpo", 80_000), ("sac", 16_000)])
 def test_each_algorithm_learns_to_balance(run, algo, steps, capsys):
     assert main(["learn", str(run), f"--algo={algo}", f"--steps={steps}", "--out=agent"]) == 0
-    assert "Return" in capsys.readouterr().out
+    assert "Return" in capsys.readouterr().out and steps_in("agent")[-1] >= steps
     policy, env = calib.load_policy("agent"), calib.make_env(run)
     observation, _ = env.reset(seed=0)
     for _ in range(200):
@@ -92,11 +92,13 @@ def test_training_continues_after_ctrl_c_and_for_more_steps(run, algo, monkeypat
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     command = ["learn", str(run), f"--algo={algo}", f"--steps={3 * size}", "--out=agent"]
     assert main(command) == 130
-    assert calib.load_policy("agent")(np.zeros(4)).shape == (1,)
+    assert steps_in("agent") == [size, 2 * size]
+    halfway = calib.load_policy("agent")(np.zeros(4))
     assert main(command) == 0
     assert main(["learn", "--config=agent/config.yaml", f"--steps={5 * size}", "--out=agent"]) == 0
     assert rounds == [0, 1, 2, 2, 3, 4]
     assert steps_in("agent") == [size * n for n in range(1, 6)]
+    assert calib.load_policy("agent")(np.zeros(4)) != halfway
 
 
 def test_a_seed_fixes_the_agent_and_leaves_the_callers_generators_alone(run):

@@ -109,8 +109,11 @@ def test_draws_and_ranges_stay_inside_the_search_range():
 def test_the_ranges_are_plain_yaml(run):
     ranges = yaml.safe_load((run / "ranges.yaml").read_text())
     gravity = ranges["parameters"]["gravity"]
-    assert -7.501 < gravity["low"] <= gravity["mean"] <= gravity["high"] < -7.499
-    assert np.shape(ranges["correlation"]) == (3, 3)
+    covariance = np.array(calib.load(run).covariance)
+    std = np.sqrt(covariance.diagonal())
+    assert gravity["mean"] == pytest.approx(-7.5, abs=1e-4)
+    assert (gravity["high"] - gravity["low"]) / std[2] == pytest.approx(2 * 1.96, rel=1e-3)
+    np.testing.assert_allclose(ranges["correlation"], covariance / np.outer(std, std), atol=1e-6)
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

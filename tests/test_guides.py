@@ -96,8 +96,9 @@ def test_a_page_can_be_followed(page, sample, capfd):
         if language == "python":
             exec(re.sub(r"steps=\d+", "steps=1", block), names)
         for command in commands(block):
-            # So little training may well end in the verdict `poor`.
-            assert main(arguments(command)) in (0, 3), (command, capfd.readouterr().err)
+            # So little training may well end in the verdict `poor`, but nothing else may fail.
+            status, (out, err) = main(arguments(command)), capfd.readouterr()
+            assert status == (3 if "Verdict: poor" in out else 0), (command, err)
     if page.stem == "getting-started":
         fitted = {"friction": 2, "gain": 0.8, "gravity": -9.81, "mass:torso": 5}
         assert calib.load("run").values == pytest.approx(fitted, abs=1e-3)

@@ -126,7 +126,9 @@ def test_grey_images_and_allowed_values_reach_the_environments():
         assert env.reset(seed=seed)[0].shape == (28, 28)
         drawn.add(env.unwrapped.obstacles)
     assert drawn == {0.2, 0.3}
-    assert calib.learn("run", steps=1)(env.reset()[0]) in range(3)
+    policy, view = calib.learn("run", steps=1), env.reset(seed=0)[0]
+    assert policy.logits(view).shape == (3,) and policy(view) == policy.logits(view).argmax()
+    assert (policy.logits(view) != policy.logits(0 * view)).any()
 
 
 def walk(env, steps, slip, seed=0):

@@ -31,9 +31,11 @@ def noisy(columns, share, successors=False):
     return {k: rng.normal(c, deviation) if "observations" in k else c for k, c in columns.items()}
 
 
-def holds(fit, truth):
+def holds(fit, truth, within):
+    """Each interval holds the truth, and is no wider than ± that share of it."""
+    ends = {name: (e.low, e.high) for name, e in fit.parameters.items()}
     return all(
-        fit.parameters[name].low < value < fit.parameters[name].high
+        ends[name][0] < value < ends[name][1] < ends[name][0] + 2 * within * abs(value)
         for name, value in truth.items()
     )
 
@@ -58,7 +60,8 @@ def test_the_chain_solves_what_dense_least_squares_does(seed, n, steps):
 
 def test_sensor_noise_leaves_no_bias_and_is_measured():
     fit = calib.fit(noisy(record(steps=1000), 0.1), "run", init=FAR_START, **KNOWN)
-    assert design_error(fit) < 0.15 and holds(fit, TRUTH) and list(fit.parameters) == list(TRUTH)
+    assert design_error(fit) < 0.05 and list(fit.parameters) == list(TRUTH)
+    assert holds(fit, TRUTH, within=0.04)
     assert fit.verdict == "good" and fit.details["noise_share"] == pytest.approx(0.1, rel=0.15)
 
 
@@ -68,7 +71,7 @@ def test_heavy_noise_alone_is_not_taken_for_a_gap():
         log = noisy(dict(columns), 0.15)
     options = {"env": "HalfCheetah-v5", "engine": "current", "replay": {"windows": 1400}}
     fit = calib.fit(log, params=list(TRUTH), init=FAR_START, **options)
-    assert fit.verdict == "good" and holds(fit, TRUTH)
+    assert fit.verdict == "good" and holds(fit, TRUTH, within=0.06)
 
 
 def test_separately_noisy_successors_still_make_episodes():
@@ -80,7 +83,7 @@ def test_separately_noisy_successors_still_make_episodes():
 
 def test_under_noise_a_wrong_fixed_value_is_not_good():
     log = noisy(balancing_demonstrations(6, **PENDULUM), 0.05)
-    assert holds(calib.fit(log, params="gain,gravity"), PENDULUM)
+    assert holds(calib.fit(log, params="gain,gravity"), PENDULUM, within=0.025)
     assert calib.fit(log, params="gain", fix="gravity=-6").verdict != "good"
 
 
@@ -158,13 +161,13 @@ def test_in_free_fall_friction_has_no_effect():
     assert "contacts slip" in friction.note and fit.values["gravity"] == pytest.approx(-12)
 
 
-def test_without_slipping_friction_gets_a_lower_limit():
-    log = from_pose(0, 100, 0.02, noise=0.005)
+def test_gentle_motion_under_noise_leaves_friction_weak():
+    log = from_pose(0, 100, 0.02, noise=0.06)
     friction = calib.fit(
         log, env="HalfCheetah-v5", init=FAR_START, params="friction,gain,gravity"
     ).parameters["friction"]
-    assert friction.low < 1.5 and (friction.high is None or friction.high > 1.5)
-    assert friction.high or "only known to be above" in friction.note
+    assert friction.status == "weak" and "contacts slip" in friction.note
+    assert 1.0 < friction.low < 1.5 < friction.high < 2.0
 
 
 def test_confounded_parameters_name_each_other():

@@ -18,6 +18,7 @@ def test_finds_the_environment_and_the_physics(env_id):
     assert calibration.env == env_id or env_id == "Ant-v4"  # Ant's versions share their physics
     for name, estimate in calibration.parameters.items():
         assert estimate.status == "identified" and estimate.low < TRUTH[name] < estimate.high
+        assert [estimate.low, estimate.high] == pytest.approx([TRUTH[name]] * 2, rel=1e-3)
 
 
 @settings(max_examples=8)

@@ -258,7 +258,9 @@ def test_includes_and_meshes_travel_with_the_export(name):
     calib.fit("log.csv", "run", model=name, params="damping:*")
     shutil.rmtree("parts")
     assert mujoco.MjModel.from_xml_path("run/model.xml").mesh("part").id == 0
-    assert 'class="arm"' in Path("run/model.xml").read_text() and calib.make_env("run").reset()
+    assert 'class="arm"' in Path("run/model.xml").read_text()
+    start, _ = calib.make_env("run").reset(seed=0)
+    assert np.abs(simulate()[:, 1:3] - start[:2]).max(axis=1).min() < 1e-3  # a logged pose
 
 
 def test_a_floating_base_is_fitted_from_its_pose():
@@ -290,7 +292,9 @@ def test_the_environments_take_the_users_reward_and_termination():
         after, reward, ended, truncated, _ = env.step(action)
         assert reward == pytest.approx(after[0] - before[0] + 0.25) and not truncated
         before = after
-    assert calib.make_vec_env(fit, 3, **goals).reset(seed=0)[0].shape == (3, 4)
+    envs = calib.make_vec_env(fit, 3, **goals)
+    before, (after, rewards, *_) = envs.reset(seed=0)[0], envs.step(np.tile(action, (3, 1)))
+    assert rewards == pytest.approx(after[:, 0] - before[:, 0] + 0.25)
     with pytest.raises(calib.InputError, match="has no reward"):
         calib.learn("run")
 
@@ -310,9 +314,13 @@ def test_the_learned_backends_take_a_robot(backend, monkeypatch):
     fit = calib.fit(
         "log.csv", "run", model="arms.xml", backend=backend, oted=oted, garat=garat, **options
     )
-    assert calib.load("run") == fit
+    assert calib.load("run") == fit and fit.backend == backend
     if backend == "garat":
         assert fit.validation.calibrated_error < 0.7 * fit.validation.nominal_error
+    else:
+        exported = mujoco.MjModel.from_xml_path("run/model.xml")
+        assert set(fit.values) == {"damping:left", "damping:right", "delay"}
+        assert exported.joint("left").damping == pytest.approx(fit.values["damping:left"])
 
 
 @pytest.mark.parametrize(
