@@ -7,7 +7,7 @@ import calib
 from benchmarks import ROOT, STUDIES
 from benchmarks.page import regenerate
 from benchmarks.records import complete
-from calib.jobs.pool import Pool
+from calib.core.jobs.pool import Pool
 
 
 def main() -> None:

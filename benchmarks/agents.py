@@ -9,25 +9,26 @@ import calib
 from benchmarks.inputs import cached
 from calib.agents.config import LearnConfig
 from calib.agents.training import train
+from calib.envs.vector import BatchedEnv
+from calib.models.distribution import Distribution
+from calib.models.model import Model
 from calib.policies.stored import MlpPolicy, save_policy
-from calib.simulators.distribution import Distribution
-from calib.simulators.vector import BatchedEnv
-from calib.simulators.world import World
+from calib.simulators.factory import make_simulator
 
 
 @dataclass
 class Uniform:
-    world: World
+    model: Model
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        return rng.uniform(*self.world.bounds, (count, len(self.world.free)))
+        return rng.uniform(*self.model.bounds, (count, len(self.model.free)))
 
 
 def agent_in(
-    world: World, config: LearnConfig, distribution: Distribution | None = None
+    model: Model, config: LearnConfig, distribution: Distribution | None = None
 ) -> MlpPolicy:
     def make_env(size: int) -> BatchedEnv:
-        return BatchedEnv(world.simulator(size), world.task, distribution, "SameStep")
+        return BatchedEnv(make_simulator(model, size), model.task, distribution, "SameStep")
 
     return train(make_env, config)[0]
 

@@ -8,9 +8,10 @@ import numpy as np
 
 import calib
 from benchmarks import ROOT
-from calib.collecting import record
-from calib.simulators.catalogue import build_world, open_task
-from calib.simulators.interface import Transform
+from calib.models.catalogue import build_model, open_task
+from calib.models.task import Transform
+from calib.simulators.factory import make_simulator
+from calib.simulators.recording import record
 from calib.simulators.transformed import TransformedSimulator
 
 PUBLIC_DATA = Path(os.environ.get("CALIB_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
@@ -65,7 +66,7 @@ def log_of(
 ) -> dict[str, np.ndarray]:
     """`transform` changes the actions behind the log's back."""
     task = open_task(env)
-    simulator = build_world(task, fix=values, threads=1).simulator(max(steps // 1000, 1))
+    simulator = make_simulator(build_model(task, fix=values, threads=1), max(steps // 1000, 1))
     if transform:
         simulator = TransformedSimulator(simulator, task, transform)
     return record(simulator, task, steps, policy and calib.load_policy(policy), rng)

@@ -7,7 +7,7 @@ from benchmarks.agents import agent_in, stock_agent
 from benchmarks.bodies import seeds
 from benchmarks.tables import Table, column, grid, pick, scaled_return
 from calib.agents.config import LearnConfig
-from calib.simulators.catalogue import build_world, open_task
+from calib.models.catalogue import build_model, open_task
 
 TARGETS = {
     "InvertedPendulum": {"mass:pole": 100.0},
@@ -54,8 +54,8 @@ def measure(body: str, method: str, seed: int, times: int = 1) -> dict:
         return round(calib.evaluate(policy, body, values=target, seed=1000 + seed, threads=1).mean)
 
     if method == "target":
-        world = build_world(open_task(body), fix=target, threads=1)
-        return {"return": score(agent_in(world, LearnConfig("ppo", steps, seed=seed)))}
+        model = build_model(open_task(body), fix=target, threads=1)
+        return {"return": score(agent_in(model, LearnConfig("ppo", steps, seed=seed)))}
     policy = stock_agent(body, "ppo", steps, seed)
     if method in BASELINES:
         policy = calib.learn(env=body, policy=policy, steps=further, **BASELINES[method], **options)

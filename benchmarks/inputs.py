@@ -8,7 +8,7 @@ import numpy as np
 
 import calib
 from benchmarks import ROOT
-from calib.files import staged
+from calib.core.files import staged
 
 LARGE_ROWS = 2_000_000
 

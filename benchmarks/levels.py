@@ -15,8 +15,9 @@ from benchmarks.bodies import seeds
 from benchmarks.tables import Table, column, grid, middle, number, pick
 from calib.agents.config import LearnConfig
 from calib.learning.batches import RandomBatches, Transitions
+from calib.models.catalogue import build_model, open_task
 from calib.policies.categorical import CategoricalCloning
-from calib.simulators.catalogue import build_world, open_task
+from calib.simulators.factory import make_simulator
 from calib.simulators.grid.planner import Planner
 
 ENVS = {"symbolic": "MiniGrid-Obstacles-v0", "grey": "MiniGrid-ObstaclesGrey-v0"}
@@ -31,7 +32,7 @@ def hidden_values(seed: int) -> dict[str, float]:
 
 
 def agents(fit: calib.Calibration, truth: dict[str, float], seed: int) -> dict[str, float]:
-    free = build_world(fit.task, params=list(truth))
+    free = build_model(fit.task, params=list(truth))
     policies = {
         "designed": calib.learn(fit, steps=AGENT_STEPS, seed=seed),
         "uniform": agent_in(free, LearnConfig(steps=AGENT_STEPS, seed=seed), Uniform(free)),
@@ -44,7 +45,10 @@ def agents(fit: calib.Calibration, truth: dict[str, float], seed: int) -> dict[s
 
 def clone_divergence(log: Path, env: str, truth: dict[str, float]) -> list[float]:
     """KL(planner || clone) on fresh states, at first and after each 200 updates."""
-    simulator, rng = build_world(open_task(env), fix=truth).simulator(64), np.random.default_rng(0)
+    simulator, rng = (
+        make_simulator(build_model(open_task(env), fix=truth), 64),
+        np.random.default_rng(0),
+    )
     planner, views, seen, chances = Planner(simulator), simulator.reset(rng), [], []
     for _ in range(80):
         seen.append(views.copy())

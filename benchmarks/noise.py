@@ -12,7 +12,7 @@ from benchmarks.bodies import (
     seeds,
 )
 from benchmarks.tables import Table, column, distinct, grid, middle, pick
-from calib.simulators.task_ids import find_task
+from calib.models.mujoco.task_ids import find_task
 
 METHODS = {
     "replay": "replay",

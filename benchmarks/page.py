@@ -5,7 +5,7 @@ import re
 from benchmarks import ROOT, STUDIES, load_study
 from benchmarks.records import recorded
 from benchmarks.tables import Table, distinct, markdown
-from calib.files import write_text
+from calib.core.files import write_text
 
 PAGE, IMAGES = ROOT / "docs" / "benchmarks.md", ROOT / "docs" / "images"
 _SLOT = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -10,8 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import load_study
-from calib.jobs.job import Job
-from calib.jobs.pool import Pool
+from calib.core.jobs.job import Job
+from calib.core.jobs.pool import Pool
 
 RESULTS = Path(__file__).parent / "results"
 

@@ -16,11 +16,11 @@ import calib
 from benchmarks.bodies import FAR_START, PUBLIC_DATA, body_of, design_error, public_truth, seeds
 from benchmarks.tables import Table, column, distinct, grid, middle, pick
 from calib.datasets.audit import audit, is_clipped
-from calib.datasets.windows import spread, start_rows
-from calib.simulators.models import export_xml
-from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.task_ids import find_task
-from calib.simulators.tasks import MujocoTask
+from calib.estimation.windows import spread, start_rows
+from calib.models.mujoco.model import MujocoModel
+from calib.models.mujoco.specs import export_xml
+from calib.models.mujoco.task import MujocoTask
+from calib.models.mujoco.task_ids import find_task
 
 FILES = ("dropo/hopper10000", "opolo/Hopper-v2_score3500", "opolo/HalfCheetah-v2_score6000")
 TIMED = True
@@ -57,7 +57,7 @@ def peer_parameters(task: MujocoTask, spec: mujoco.MjSpec) -> sysid.ParameterDic
         spec.option.gravity[2] = parameter.value[0]
 
     parameters = sysid.ParameterDict()
-    ours = MujocoWorld.build(task, params=list(FAR_START)).free  # the same search ranges
+    ours = MujocoModel.build(task, params=list(FAR_START)).free  # the same search ranges
     for p, modifier in zip(ours, (friction, gain, gravity), strict=True):
         parameters.add(sysid.Parameter(p.name, FAR_START[p.name], p.low, p.high, modifier=modifier))
     return parameters

@@ -5,7 +5,7 @@ from benchmarks.agents import agent_in
 from benchmarks.bodies import D4RL_BODIES, public_truth, seeds
 from benchmarks.tables import Table, column, distinct, grid, middle
 from calib.agents.config import LearnConfig
-from calib.simulators.catalogue import build_world, open_task
+from calib.models.catalogue import build_model, open_task
 
 OFFSETS = {"friction": 0.5, "gain": 0.2, "gravity": 3.27}
 LEAST_FRICTION = 0.05  # HalfCheetah's would be negative
@@ -33,8 +33,8 @@ def values_of(body: str, signs: str) -> dict[str, float]:
 
 def measure(body: str, signs: str, seed: int, algo: str, steps: int) -> dict:
     values = values_of(body, signs)
-    world = build_world(open_task(body), fix=values, threads=1)
-    policy = agent_in(world, LearnConfig(algo, steps, seed=seed))
+    model = build_model(open_task(body), fix=values, threads=1)
+    policy = agent_in(model, LearnConfig(algo, steps, seed=seed))
     own, stock = (calib.evaluate(policy, body, values=v, threads=1).mean for v in (values, None))
     return {"own": round(own), "return": round(stock)}
 

@@ -12,14 +12,15 @@ from benchmarks.inputs import cached
 from benchmarks.tables import Table, column, grid, pick, scaled_return
 from calib.agents.config import LearnConfig
 from calib.agents.training import train
+from calib.envs.vector import BatchedEnv
 from calib.learning.batches import Transitions
 from calib.learning.discriminator import Discriminator
 from calib.learning.trainer import Stage
+from calib.models.mujoco.model import MujocoModel
+from calib.models.mujoco.task_ids import find_task
 from calib.policies.behaviour import learn_policy
 from calib.policies.stored import save_policy
-from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.task_ids import find_task
-from calib.simulators.vector import BatchedEnv
+from calib.simulators.factory import make_simulator
 
 # The stock values, each moved by an offset from the OTED paper's appendix I.
 TARGETS = {
@@ -43,8 +44,8 @@ METHODS = {
 class ImportanceWeighted(BatchedEnv):
     """Each reward is multiplied by the discriminator's p_data / p_simulator, scaled to mean 1."""
 
-    def __init__(self, world: MujocoWorld, size: int, data: Transitions) -> None:
-        super().__init__(world.simulator(size), world.task, autoreset_mode="SameStep")
+    def __init__(self, model: MujocoModel, size: int, data: Transitions) -> None:
+        super().__init__(make_simulator(model, size), model.task, autoreset_mode="SameStep")
         self.data, self.recent = data, []
         self.judge = Discriminator(data, hidden=(64, 64))
         self.optimiser = self.judge.configure_optimizers()
@@ -77,7 +78,7 @@ def target_of(body: str, algo: str) -> tuple[dict[str, float], Path]:
     values = SAC_TARGET if (body, algo) == ("HalfCheetah", "sac") else TARGETS[body]
 
     def record_log(log: Path) -> None:
-        target = MujocoWorld.build(find_task(body), fix=values, threads=1)
+        target = MujocoModel.build(find_task(body), fix=values, threads=1)
         policy = log.with_suffix(".npz")
         save_policy(agent_in(target, LearnConfig("ppo", STEPS["ppo"] // 3, seed=100)), policy)
         calib.collect(body, log, 20_000, values, policy)
@@ -89,7 +90,7 @@ def measure(body: str, algo: str, method: str, seed: int, times: int = 1) -> dic
     """`times` multiplies the agents' steps."""
     task, (target, log), extra = find_task(body), target_of(body, algo), {}
     steps = times * STEPS[algo]
-    config, stock = LearnConfig(algo, steps, seed=seed), MujocoWorld(task, threads=1)
+    config, stock = LearnConfig(algo, steps, seed=seed), MujocoModel(task, threads=1)
     data = Transitions.of(calib.load_dataset(log))
     if method in ("replay", "oted"):
         fit = calib.fit(log, backend=method, seed=seed, threads=1)
@@ -98,9 +99,9 @@ def measure(body: str, algo: str, method: str, seed: int, times: int = 1) -> dic
     elif method == "uncalibrated":
         policy = calib.load_policy(stock_agent(body, algo, steps, seed))
     elif method == "oracle":
-        policy = agent_in(MujocoWorld.build(task, fix=target, threads=1), config)
+        policy = agent_in(MujocoModel.build(task, fix=target, threads=1), config)
     elif method == "dr":
-        free = MujocoWorld.build(task, params=list(target), threads=1)
+        free = MujocoModel.build(task, params=list(target), threads=1)
         policy = agent_in(free, config, Uniform(free))
     elif method == "is":
         torch.manual_seed(seed)

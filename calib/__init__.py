@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from calib.adapting import adapt
-    from calib.calibration import Calibration
-    from calib.collecting import collect
+    from calib.api.adapt import adapt
+    from calib.api.collect import collect
+    from calib.api.environments import make_env, make_sb3_env, make_vec_env
+    from calib.api.evaluate import evaluate
+    from calib.api.fit import fit
+    from calib.api.learn import learn, learn_seeds
+    from calib.core.errors import InputError, JobsFailed
     from calib.datasets.episodes import Episodes
     from calib.datasets.sources import load_dataset
-    from calib.environments import make_env, make_sb3_env, make_vec_env
-    from calib.errors import InputError, JobsFailed
-    from calib.evaluating import evaluate
-    from calib.fitting import fit
+    from calib.models.black_box import register_parameters
     from calib.policies.stored import load_policy
-    from calib.runs import load
-    from calib.simulators.black_box import register_parameters
-    from calib.teaching import learn, learn_seeds
+    from calib.runs.calibration import Calibration
+    from calib.runs.folder import load
 
 __all__ = [
     "Calibration",
@@ -40,23 +40,23 @@ __all__ = [
 
 # Imported on first use, so that `calib --help` waits for neither NumPy nor MuJoCo.
 _MODULES = {
-    "Calibration": "calibration",
+    "Calibration": "runs.calibration",
     "Episodes": "datasets.episodes",
-    "InputError": "errors",
-    "JobsFailed": "errors",
-    "adapt": "adapting",
-    "collect": "collecting",
-    "evaluate": "evaluating",
-    "fit": "fitting",
-    "learn": "teaching",
-    "learn_seeds": "teaching",
-    "load": "runs",
+    "InputError": "core.errors",
+    "JobsFailed": "core.errors",
+    "adapt": "api.adapt",
+    "collect": "api.collect",
+    "evaluate": "api.evaluate",
+    "fit": "api.fit",
+    "learn": "api.learn",
+    "learn_seeds": "api.learn",
+    "load": "runs.folder",
     "load_dataset": "datasets.sources",
     "load_policy": "policies.stored",
-    "make_env": "environments",
-    "make_sb3_env": "environments",
-    "make_vec_env": "environments",
-    "register_parameters": "simulators.black_box",
+    "make_env": "api.environments",
+    "make_sb3_env": "api.environments",
+    "make_vec_env": "api.environments",
+    "register_parameters": "models.black_box",
 }
 
 

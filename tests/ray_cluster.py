@@ -16,15 +16,15 @@ from ray.cluster_utils import Cluster
 from test_jobs import fit_oted, results_of, wait_for
 
 import calib
-from calib.jobs.job import Job
-from calib.jobs.pool import Pool
+from calib.core.jobs.job import Job
+from calib.core.jobs.pool import Pool
 
 NODE = {"node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
 CLIENT = """
 import sys
 from calib import InputError
-from calib.jobs.job import Job
-from calib.jobs.pool import Pool
+from calib.core.jobs.job import Job
+from calib.core.jobs.pool import Pool
 
 for address in sys.argv[1:]:
     try:

@@ -4,8 +4,9 @@ from recording import design_error, record, without
 
 from calib import fit, load_dataset
 from calib.datasets.audit import audit
-from calib.datasets.windows import split, start_rows
-from calib.simulators.bodies import TASKS
+from calib.datasets.log import split
+from calib.estimation.windows import start_rows
+from calib.models.mujoco.bodies import TASKS
 
 INFOS = ("infos/qpos", "infos/qvel")
 
@@ -63,13 +64,13 @@ def test_shifted_actions_are_found_and_realigned(shift, word):
     assert calibration.verdict == "good" and design_error(calibration) < 1e-4
 
 
-def test_held_out_data_are_whole_episodes_that_the_fit_lacks():
+def test_test_data_are_whole_episodes_that_the_fit_lacks():
     data = audit(load_dataset(record()), TASKS["Hopper-v5"])
-    training, held_out = split(data, np.random.default_rng(0))
-    lengths = [*training.episodes.lengths, *held_out.episodes.lengths]
+    training, test = split(data, np.random.default_rng(0))
+    lengths = [*training.episodes.lengths, *test.episodes.lengths]
     assert sorted(lengths) == sorted(data.episodes.lengths)
-    assert not set(training.states[:, 1]) & set(held_out.states[:, 1])
-    assert 0.2 <= len(held_out.episodes) / 600 < 0.35
+    assert not set(training.states[:, 1]) & set(test.states[:, 1])
+    assert 0.2 <= len(test.episodes) / 600 < 0.35
 
 
 def test_windows_stay_within_episodes():

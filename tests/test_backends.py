@@ -129,6 +129,4 @@ def test_it_continues_after_a_kill(backend, log):
     assert main(command) == (3 if unbroken.verdict == "poor" else 0)
     assert calib.load("run") == unbroken and motion("run") == motion(unbroken)
     assert [path.stat().st_mtime_ns for path in saved] == written  # that work was not repeated
-    if backend in ("garat", "gat") and not saved:
-        pytest.xfail("a grounding has no checkpoints, so it starts again")
     assert saved or BACKENDS[backend].exact

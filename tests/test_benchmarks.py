@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from benchmarks import STUDIES, load_study, page, records
 from benchmarks.selection import expected
 from benchmarks.tables import middle, scaled_return
-from calib.jobs.pool import Pool
+from calib.core.jobs.pool import Pool
 
 
 def test_the_published_tables_are_those_of_the_records():

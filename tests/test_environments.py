@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from stable_baselines3 import A2C
 
 import calib
-from calib.simulators.distribution import ClippedGaussian
+from calib.models.distribution import ClippedGaussian
 
 # Friction and gain are strongly correlated.
 COVARIANCE = [[0.01, 0.0045, 0.0], [0.0045, 0.0025, 0.0], [0.0, 0.0, 1.0]]

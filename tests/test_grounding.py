@@ -18,28 +18,30 @@ from gymnasium.utils.env_checker import check_env
 from recording import balance, balancing_demonstrations, make, record, save_hdf5
 
 import calib
-from calib import adapting
+from calib.api import adapt as adapting
 from calib.cli import main
+from calib.estimation.evaluators import surrogate
 from calib.grounding import backend
 from calib.grounding.config import GaratConfig
-from calib.grounding.garat import Referee
+from calib.grounding.garat import DiscriminatorReward
 from calib.learning.batches import Transitions
-from calib.policies import stand_in
+from calib.models.model import ActionRandomisation
+from calib.models.mujoco.bodies import TASKS
+from calib.models.mujoco.model import MujocoModel
 from calib.policies.stored import MlpPolicy, save_policy
 from calib.policies.transformer import ActionTransformer
-from calib.simulators.bodies import TASKS
-from calib.simulators.corrections import CorrectionGame
-from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.transformed import Doubt, Grounding
+from calib.simulators.corrections import CorrectionSimulator
+from calib.simulators.factory import make_simulator
+from calib.simulators.transformed import Grounding
 
 SMALL = {"rounds": 20, "round_steps": 2048, "discriminator_updates": 30, "lr": 3e-3}
 TINY = {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement_rounds": 4}
 
 
 @pytest.fixture(autouse=True)
-def short_lessons(monkeypatch):
+def short_training(monkeypatch):
     monkeypatch.setattr(backend, "_CLONING_UPDATES", 200)
-    monkeypatch.setattr(stand_in, "_UPDATES", 1000)
+    monkeypatch.setattr(surrogate, "_UPDATES", 1000)
 
 
 def linear(weights, log_std=-1.5):
@@ -107,9 +109,11 @@ def test_the_environments_carry_the_correction_and_the_model_says_that_it_does_n
         calib.learn(calib.fit(balancing_demonstrations(2), backend="garat"), "agent", steps=1)
 
 
-def test_a_doubted_grounding_differs_between_episodes():
+def test_a_randomised_grounding_differs_between_episodes():
     task, rng = TASKS["Hopper-v5"], np.random.default_rng(0)
-    grounding = Grounding(task, lambda _, actions: actions + 0.2, Doubt(share=0.5), 1000)
+    grounding = Grounding(
+        task, lambda _, actions: actions + 0.2, ActionRandomisation(share=0.5), 1000
+    )
     grounding.begin(rng, np.arange(1000))
     first, second = (grounding(np.zeros((1000, 11)), np.zeros((1000, 3))) for _ in range(2))
     assert (first == second).all()
@@ -118,8 +122,8 @@ def test_a_doubted_grounding_differs_between_episodes():
 
 def test_the_agent_pays_for_its_own_action():
     task, actions, rng = TASKS["HalfCheetah-v5"], np.full((1, 6), 0.5), np.random.default_rng
-    plain = MujocoWorld(task).simulator(1)
-    muted = MujocoWorld(task, transformer=ActionTransformer((), 0, 0)).simulator(1)
+    plain = make_simulator(MujocoModel(task), 1)
+    muted = make_simulator(MujocoModel(task, transformer=ActionTransformer((), 0, 0)), 1)
     plain.reset(rng(0)), muted.reset(rng(0))
     assert muted.step(actions).rewards == pytest.approx(plain.step(0 * actions).rewards - 0.15)
 
@@ -127,15 +131,15 @@ def test_the_agent_pays_for_its_own_action():
 def test_the_discriminator_judges_the_untransformed_action(weak_log):
     keys = ("observations", "actions", "next_observations", "terminals")
     real = Transitions(*(torch.tensor(weak_log[key], dtype=torch.float32) for key in keys))
-    referee, task = Referee(real, GaratConfig(), "cpu"), TASKS["InvertedPendulum-v5"]
-    game = CorrectionGame(
-        MujocoWorld(task).simulator(2), task, lambda o, _: 0 * o[:, :1] + 1, referee.pay, 6
+    reward, task = DiscriminatorReward(real, GaratConfig(), "cpu"), TASKS["InvertedPendulum-v5"]
+    game = CorrectionSimulator(
+        make_simulator(MujocoModel(task), 2), task, lambda o, _: 0 * o[:, :1] + 1, reward, 6
     )
     before = game.reset(np.random.default_rng(0))
     step = game.step(np.array([[0.5], [5.0]]))
-    assert referee.moves[0].applied.tolist() == [[1.5], [3.0]]
+    assert reward.steps[0].applied.tolist() == [[1.5], [3.0]]
     columns = before[:, :4], np.ones((2, 1)), step.observations[:, :4], np.zeros(2)
-    g = referee.discriminator(Transitions(*(torch.tensor(c).float() for c in columns))).sigmoid()
+    g = reward.discriminator(Transitions(*(torch.tensor(c).float() for c in columns))).sigmoid()
     assert step.rewards == pytest.approx(-torch.log(1 - g).detach().numpy(), rel=1e-4)
 
 
@@ -234,7 +238,7 @@ def test_the_outer_loop_runs_against_a_live_target_and_resumes(balancer):
     target.step = None
     again = calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options)
     assert [t.logged_return for t in again] == [t.logged_return for t in turns]
-    with pytest.raises(calib.InputError, match="other settings"):
+    with pytest.raises(calib.InputError, match="another seed"):
         calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options | {"seed": 1})
 
 

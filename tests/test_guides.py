@@ -56,13 +56,13 @@ def arguments(command):
 
 
 @pytest.fixture(autouse=True)
-def short_lessons(monkeypatch):
-    for name in ("policies.stand_in._UPDATES", "grounding.backend._CLONING_UPDATES"):
+def short_training(monkeypatch):
+    for name in ("estimation.evaluators.surrogate._UPDATES", "grounding.backend._CLONING_UPDATES"):
         monkeypatch.setattr(f"calib.{name}", 10)
     for name in ("_ROUNDS", "_CRITIC_ROUNDS"):
         monkeypatch.setattr(f"calib.agents.warm_start.{name}", 1)
-    monkeypatch.setattr("calib.designers.assessment._STEPS", 2000)
-    monkeypatch.setattr("calib.adapting.fit", partial(calib.fit, **BRIEFLY))
+    monkeypatch.setattr("calib.designers.evaluation._STEPS", 2000)
+    monkeypatch.setattr("calib.api.adapt.fit", partial(calib.fit, **BRIEFLY))
     monkeypatch.setattr(sys, "path", list(sys.path))  # --import adds to it
 
 

@@ -21,10 +21,10 @@ from recording import TINY_OTED
 
 import calib
 from calib.cli import main
-from calib.designers import assessment
-from calib.jobs.job import Job
-from calib.jobs.pool import Pool
-from calib.policies import stand_in
+from calib.core.jobs.job import Job
+from calib.core.jobs.pool import Pool
+from calib.designers import evaluation
+from calib.estimation.evaluators import surrogate
 
 needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="a cluster needs the ray extra")
 
@@ -92,8 +92,8 @@ def test_workers_end_with_a_killed_driver():
     script = """
 import time
 from pathlib import Path
-from calib.jobs.job import Job
-from calib.jobs.pool import Pool
+from calib.core.jobs.job import Job
+from calib.core.jobs.pool import Pool
 
 def work(*_):
     for _ in range(600):
@@ -113,8 +113,8 @@ list(Pool(2).run([Job("a", work)]))
 
 
 def test_workers_know_the_users_environment_and_give_the_same_fit(monkeypatch):
-    monkeypatch.setattr(assessment, "_STEPS", 500)
-    monkeypatch.setattr(stand_in, "_UPDATES", 10)
+    monkeypatch.setattr(evaluation, "_STEPS", 500)
+    monkeypatch.setattr(surrogate, "_UPDATES", 10)
     log = calib.collect("TunablePuck-v0", "log.hdf5", 500, {"push": 0.5})
     first, second = (
         calib.fit(log, env="TunablePuck-v0", oted=TINY_OTED, workers=n) for n in (1, 2)
@@ -157,7 +157,7 @@ def test_a_bad_choice_of_workers_is_explained(flags, cause, capsys):
 
 def test_a_cluster_without_ray_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    monkeypatch.delitem(sys.modules, "calib.jobs.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "calib.core.jobs.cluster", raising=False)
     with pytest.raises(calib.InputError, match=r"\[ray\] extra"):
         results_of(Pool(cluster="auto"), [Job("a", lambda *_: 1)])
 

@@ -16,12 +16,14 @@ from recording import save_hdf5
 
 import calib
 from calib.cli import main
-from calib.config import FitConfig
 from calib.designers.space import DesignSpace
-from calib.problems import other_task, pose
-from calib.simulators.catalogue import build_world, open_task
-from calib.simulators.grid.levels import EMPTY, GOAL, LAVA, WALL, obstacle_levels
-from calib.simulators.grid.views import CODES, encode, look
+from calib.envs.single import make_registered_env
+from calib.models.catalogue import build_model, open_task
+from calib.models.grid.levels import EMPTY, GOAL, LAVA, WALL, obstacle_levels
+from calib.models.grid.views import CODES, encode, look
+from calib.problems.config import FitConfig
+from calib.problems.posing import pose
+from calib.simulators.factory import make_simulator
 
 SYMBOLIC, GREY, ROOMS = (
     f"MiniGrid-{name}-v0" for name in ("Obstacles", "ObstaclesGrey", "FourRooms")
@@ -38,8 +40,8 @@ TINY |= {
 
 @pytest.mark.parametrize("env_id", [SYMBOLIC, GREY, ROOMS])
 def test_the_batch_steps_as_the_library_does(env_id):
-    world = build_world(open_task(env_id), fix={} if env_id == ROOMS else TRUTH | {"slip": 0})
-    env, batch, rng = world.environment(None), world.simulator(1), np.random.default_rng(0)
+    model = build_model(open_task(env_id), fix={} if env_id == ROOMS else TRUTH | {"slip": 0})
+    env, batch, rng = make_registered_env(model), make_simulator(model, 1), np.random.default_rng(0)
     for seed in range(12):
         env.reset(seed=seed)
         level, done = env.unwrapped, False
@@ -169,9 +171,9 @@ def test_minari_dicts_and_jpeg_frames_give_the_symbolic_view(wrapper, storage):
     expected, episodes = save_rooms(wrapper, storage), calib.load_dataset("rooms-v0")
     stored = minari.load_dataset("rooms-v0")[0].observations["image"]
     np.testing.assert_array_equal(episodes.observations[0], stored[0])
-    problem = pose(episodes, other_task(episodes, FitConfig()), FitConfig())
-    assert problem.world.names == ["slip"]
-    read = np.concatenate([p.episodes.observations for p in (problem.training, problem.held_out)])
+    _, problem, test = pose(episodes, FitConfig())
+    assert problem.model.names == ["slip"]
+    read = np.concatenate([p.episodes.observations for p in (problem.log, test)])
     assert sorted(map(bytes, read)) == sorted(map(bytes, expected))
 
 

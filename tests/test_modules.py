@@ -8,7 +8,7 @@ from conftest import ROOT
 import calib
 from calib.designers.config import DesignerConfig
 from calib.designers.designer import Designer
-from calib.designers.selection import Candidate, choose
+from calib.designers.selection import SearchResult, choose
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.discriminator import Discriminator
 from calib.learning.trainer import Stage
@@ -93,7 +93,7 @@ def test_valuedice_learns_from_five_demonstrations(settings, batch_size, updates
 
 def test_the_two_selection_rules():
     candidates = [
-        Candidate(np.zeros(1), np.eye(1) * variance, log_ratio)
+        SearchResult(np.zeros(1), np.eye(1) * variance, log_ratio)
         for variance, log_ratio in [(0.5, -0.4), (1.0, -0.1), (0.1, -2.0)]
     ]
     assert (choose(candidates, "log_ratio"), choose(candidates, "deviation")) == (1, 2)

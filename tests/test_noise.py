@@ -16,7 +16,7 @@ from recording import (
 )
 
 import calib
-from calib.replay.chain import Chain
+from calib.estimation.chain import Chain
 
 FEW = {"windows": 600}
 KNOWN = {"engine": "current", "replay": FEW}

@@ -13,14 +13,14 @@ from recording import FAR_START, TINY_OTED, TRUTH, balancing_demonstrations, des
 
 import calib
 from calib.cli import main
-from calib.config import FitConfig
+from calib.core.options import from_options
 from calib.designers.refinement import Refinement
 from calib.designers.rollouts import Rollouts
 from calib.designers.search import Oted
 from calib.designers.space import DesignSpace
+from calib.estimation import solver
 from calib.learning import trainer
-from calib.options import from_options
-from calib.replay import solver
+from calib.problems.config import FitConfig
 from calib.simulators.interface import Step
 
 PENDULUM = {"gain": 1.3, "gravity": -13.0}
@@ -134,7 +134,7 @@ def test_a_fit_resumed_after_ctrl_c_equals_an_unbroken_one(log, module, monkeypa
 def test_checkpoints_of_other_data_are_not_resumed():
     calib.fit(balancing_demonstrations(2), "run", oted=TINY_OTED, **START)
     Path("run/result.json").unlink()
-    with pytest.raises(calib.InputError, match="begun on other data"):
+    with pytest.raises(calib.InputError, match="another dataset or policy"):
         calib.fit(balancing_demonstrations(2, gain=1.2), "run", oted=TINY_OTED, **START)
 
 

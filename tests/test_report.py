@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import calib
-from calib.figures import Chart
-from calib.report import charts
+from calib.core.figures import Chart
+from calib.runs.report import charts
 
 NAME = "<img src=x onerror=document.title=1>.hdf5"
 
@@ -34,7 +34,7 @@ def test_the_page_holds_everything_and_fetches_nothing(sample):
     sections = [
         "Verdict: good",
         "Parameters",
-        "Held-out trajectories",
+        "Test trajectories",
         "Error against horizon",
         "Correlations",
         "Audit",

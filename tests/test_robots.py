@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 
 import calib
 from calib.cli import main
-from calib.config import FitConfig
 from calib.datasets import tables
-from calib.robots.problem import read_robot
-from calib.robots.timing import resample
-from calib.simulators.catalogue import build_world
+from calib.datasets.robot.timing import resample
+from calib.models.catalogue import build_model
+from calib.problems.config import FitConfig
+from calib.problems.robot_reading import read_robot
+from calib.simulators.factory import make_simulator
 
 ARMS = """<mujoco><compiler angle="radian"/><option timestep="0.0025" integrator="implicitfast"/>
 <default><geom type="capsule" size=".02" fromto="0 0 0 0 0 -.3" mass="1" contype="0"/></default>
@@ -134,17 +135,19 @@ def test_any_inertial_values_are_physical_and_survive_export(mass, spreads, shif
     task = read_robot("log.csv", FitConfig(model="arms.xml"))[0]
     values = {f"inertia:left:{axis}": spread for axis, spread in zip("xyz", spreads, strict=True)}
     values |= {"mass:left": mass, "com:left:x": shift, "kp:left": 5.0, "kd:right": 0.7}
-    world = build_world(task, params=list(values))
-    model = mujoco.MjModel.from_xml_string(world.export(values))  # refuses an invalid inertia
+    calibrated = build_model(task, params=list(values))
+    model = mujoco.MjModel.from_xml_string(
+        calibrated.at(values.values()).export()
+    )  # refuses an invalid inertia
     assert (model.body_mass[1], model.body_ipos[1, 0]) == pytest.approx((mass, shift))
     assert model.actuator_biasprm[[0, 1], [1, 2]] == pytest.approx([-5, -0.7])
-    simulator, data = world.simulator(1), mujoco.MjData(model)
+    simulator, data = make_simulator(calibrated, 1), mujoco.MjData(model)
     for _ in range(2):  # writing twice must change nothing
         simulator.set_parameters(np.array([list(values.values())]))
     data.ctrl = 0.5
     mujoco.mj_step(model, data, 4)
     np.testing.assert_allclose(
-        simulator.replay(np.zeros((1, 4)), np.full((1, 1, 2), 0.5))[0, 0, 2:], data.qvel, atol=1e-9
+        simulator.rollout(np.zeros((1, 4)), np.full((1, 1, 2), 0.5))[0, 0, 2:], data.qvel, atol=1e-9
     )
 
 

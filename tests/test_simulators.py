@@ -6,14 +6,15 @@ import mujoco
 import numpy as np
 import pytest
 
-from calib.errors import InputError
-from calib.simulators.bodies import TASKS
-from calib.simulators.engines import ENGINES, engine_of_release
+from calib.core.errors import InputError
+from calib.models.mujoco.bodies import TASKS
+from calib.models.mujoco.engines import ENGINES, engine_of_release
+from calib.models.mujoco.model import MujocoModel
+from calib.models.mujoco.parameters import find_parameters
+from calib.models.mujoco.specs import export_xml, load_model
+from calib.models.mujoco.task_ids import find_task, id_in_name
 from calib.simulators.environment import make_gymnasium_env
-from calib.simulators.model_parameters import find_parameters
-from calib.simulators.models import export_xml, load_model
-from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.task_ids import find_task, id_in_name
+from calib.simulators.factory import make_simulator
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(out of date|settotalmass)")
 
@@ -30,7 +31,7 @@ VARIANTS = [
 def test_task_matches_gymnasium_step_for_step(env_id, options):
     env = gymnasium.make(env_id, **options)
     task = find_task(env_id, options)
-    simulator = MujocoWorld(task).simulator(1)
+    simulator = make_simulator(MujocoModel(task), 1)
     assert task.max_episode_steps == env.spec.max_episode_steps
     assert task.action_limit == env.action_space.high[0]
     rng = np.random.default_rng(0)
@@ -51,10 +52,10 @@ def test_task_matches_gymnasium_step_for_step(env_id, options):
 def test_each_simulation_has_its_own_parameters():
     task, names = TASKS["Hopper-v5"], ["friction", "gain", "gravity", "mass", "armature"]
     values = np.array([[1.0, 0.5, -5, 2, 0.5], [3.0, 1.5, -12, 0.7, 2]])
-    simulator = MujocoWorld.build(task, params=names).simulator(2)
+    simulator = make_simulator(MujocoModel.build(task, params=names), 2)
     simulator.set_parameters(values)
     start = np.r_[0, 1.2, np.zeros(4), 2, np.zeros(5)]
-    visited = simulator.replay(np.tile(start, (2, 1)), np.full((2, 10, 3), -0.3))
+    visited = simulator.rollout(np.tile(start, (2, 1)), np.full((2, 10, 3), -0.3))
 
     for (friction, gain, gravity, mass, armature), states in zip(values, visited, strict=True):
         model = gymnasium.make("Hopper-v5").unwrapped.model
@@ -117,18 +118,18 @@ def test_exported_xml_behaves_like_the_batch(task, engine):
     data.ctrl[:] = 0.4
     start = np.r_[data.qpos, data.qvel]
     mujoco.mj_step(model, data, 20 * task.frame_skip)
-    simulator = MujocoWorld.build(task, engine, fix=values).simulator(1)
-    visited = simulator.replay(start[None], np.full((1, 20, task.action_size), 0.4))
+    simulator = make_simulator(MujocoModel.build(task, engine, fix=values), 1)
+    visited = simulator.rollout(start[None], np.full((1, 20, task.action_size), 0.4))
     np.testing.assert_allclose(visited[0, -1], np.r_[data.qpos, data.qvel], atol=1e-7)
     assert not list(Path().iterdir())
 
 
 def test_divergence_is_reported_and_silent(capfd):
-    simulator = MujocoWorld(TASKS["Hopper-v5"]).simulator(2)
+    simulator = make_simulator(MujocoModel(TASKS["Hopper-v5"]), 2)
     states = np.zeros((2, 12))
     states[:, 1], states[1, 7] = 1.25, 1e12
     for _ in range(2):
-        visited = simulator.replay(states, np.zeros((2, 1, 3)))
+        visited = simulator.rollout(states, np.zeros((2, 1, 3)))
         assert np.isfinite(visited[0]).all() and np.isnan(visited[1]).all()
     assert capfd.readouterr() == ("", "")
     assert not list(Path().iterdir())
@@ -137,7 +138,7 @@ def test_divergence_is_reported_and_silent(capfd):
 def test_a_copied_environment_keeps_its_calibration():
     task = TASKS["Hopper-v4"]
     env = make_gymnasium_env(
-        MujocoWorld(task, model_xml=export_xml(task, "current", {"gravity": -3.0}))
+        MujocoModel(task, model_xml=export_xml(task, "current", {"gravity": -3.0}))
     )
     for copy in (pickle.loads(pickle.dumps(env)), gymnasium.make(env.spec)):
         assert copy.unwrapped.model.opt.gravity[2] == -3.0
@@ -158,9 +159,9 @@ def test_id_in_name():
 
 
 def test_the_callers_own_simulations_are_still_profiled():
-    world = MujocoWorld(TASKS["Hopper-v5"])
-    model = world.model()
+    hopper = MujocoModel(TASKS["Hopper-v5"])
+    model = hopper.compile()
     data = mujoco.MjData(model)
-    world.simulator(2).step(np.zeros((2, 3)))
+    make_simulator(hopper, 2).step(np.zeros((2, 3)))
     mujoco.mj_step(model, data)
     assert data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0

@@ -3,7 +3,7 @@ import pytest
 from recording import save_hdf5
 
 import calib
-from calib.simulators.bodies import TASKS
+from calib.models.mujoco.bodies import TASKS
 
 
 def d4rl_policy(inputs, outputs):

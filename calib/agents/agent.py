@@ -8,12 +8,12 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 from torch import Tensor, nn
 
-from calib.agents.adapter import Sb3Env
 from calib.agents.grid import export_actor
 from calib.agents.presets import Preset
+from calib.envs.sb3 import Sb3Env
+from calib.envs.vector import BatchedEnv
 from calib.learning.networks import numpy_layers, to_numpy
 from calib.policies.stored import MlpPolicy, StoredPolicy
-from calib.simulators.vector import BatchedEnv
 
 _LAST_RATE = 0.05  # as a share of the first
 
@@ -67,6 +67,11 @@ class Agent:
             policy = self.model.policy
             return [*policy.features_extractor.parameters(), *policy.action_net.parameters()]
         return [*self.actor.parameters(), self.model.policy.log_std]
+
+    def restart(self, seed: int) -> None:
+        """Begin new episodes in the next round, and draw from this seed from now on."""
+        self.model.set_random_seed(seed)
+        self.model._last_obs = None  # Stable-Baselines3 then resets the environment
 
     def train_round(self, progress: float, frozen: bool = False) -> None:
         """The rate falls as `progress` goes from 0 to 1, so that the last policy is a good one."""

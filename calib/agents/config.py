@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from calib.options import Device, check_choices, check_range, check_ranges
+from calib.core.options import Device, check_choices, check_range, check_ranges
 
 Algorithm = Literal["ppo", "sac", "trpo"]
 # Roughly ten minutes of Hopper on two cores, going by the rates of shorter runs.

@@ -11,8 +11,9 @@ import torch
 from calib.agents.agent import Agent
 from calib.agents.checkpoints import restore, state_of
 from calib.agents.config import LearnConfig
-from calib.errors import InputError
-from calib.files import reading, staged, write_text, write_yaml
+from calib.core.files import reading, staged, write_text, write_yaml
+from calib.core.resuming import check_resumable
+from calib.learning.devices import load_tensors
 from calib.policies.stored import POLICY_FILE, save_policy
 
 FORMAT = 1
@@ -35,8 +36,7 @@ class AgentFolder:
 
     @property
     def _identity(self) -> dict[str, Any]:
-        kept = {name: value for name, value in self.settings.items() if name not in _MAY_CHANGE}
-        return kept | {"calibrated model": self.simulator}
+        return _lasting(self.settings) | {"calibrated model": self.simulator}
 
     def resume(self, agent: Agent) -> list[Progress]:
         """Put the agent where this training left off. Returns its history, empty if it is new."""
@@ -55,24 +55,20 @@ class AgentFolder:
             *_, last = csv.reader((self.path / PROGRESS).read_text(encoding="utf-8").splitlines())
             return bool(int(last[0]) >= self.settings["steps"])
 
-    def _saved(self) -> dict[str, Any] | None:
+    def _saved(self) -> dict[str, Any]:
         """This training's checkpoint, if there is one. Anything else in the folder is refused."""
-        if not (self.path / CHECKPOINT).exists():
-            for name in (CONFIG, POLICY_FILE, PROGRESS):
-                if (self.path / name).exists():
-                    raise self._refusal(f"already holds a {name}, with no {CHECKPOINT} to resume")
-            return None
-        with reading(self.path / CHECKPOINT, _AFRESH):
-            saved = torch.load(self.path / CHECKPOINT, map_location="cpu", weights_only=True)
-            # A setting that the checkpoint does not name had its default.
-            stored = asdict(LearnConfig()) | saved["identity"] | {"format": saved["format"]}
-            wanted = self._identity | {"format": FORMAT}
-            if not (other := [name for name in wanted if stored[name] != wanted[name]]):
-                return dict(saved)
-        raise self._refusal(f"holds an agent with another {other[0]}")
+        saved: dict[str, Any] = {}
 
-    def _refusal(self, cause: str) -> InputError:
-        return InputError(f"The output folder {self.path} {cause}. Choose another with --out.")
+        def read_identity(path: Path) -> dict[str, Any]:
+            saved.update(load_tensors(path))
+            # A setting that the checkpoint does not name had its default.
+            return _lasting(asdict(LearnConfig()) | saved["identity"]) | {"format": saved["format"]}
+
+        identity = self._identity | {"format": FORMAT}
+        check_resumable(
+            self.path, CHECKPOINT, read_identity, identity, (CONFIG, POLICY_FILE, PROGRESS)
+        )
+        return saved
 
     def save(self, agent: Agent, history: list[Progress]) -> None:
         """The checkpoint goes first: the other files can be made again from it."""
@@ -84,3 +80,7 @@ class AgentFolder:
         table = io.StringIO()
         csv.writer(table, lineterminator="\n").writerows([Progress._fields, *history])
         write_text(self.path / PROGRESS, table.getvalue())
+
+
+def _lasting(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in _MAY_CHANGE}

@@ -31,8 +31,10 @@ def export_actor(policy: Any) -> CategoricalPolicy:
     return CategoricalPolicy.of(policy.observation_space.shape, _actor_state(policy))
 
 
-def load_actor(policy: Any, teacher: CategoricalPolicy) -> None:
-    """The teacher may know fewer actions; the rest start out unlikely."""
+def load_actor(policy: Any, initial_policy: CategoricalPolicy) -> None:
+    """The policy may know fewer actions; the rest start out unlikely."""
     policy.action_net.bias.data.fill_(-10)
     for name, tensor in _actor_state(policy).items():
-        tensor[: len(teacher.weights[name])] = tensor.new_tensor(teacher.weights[name])
+        tensor[: len(initial_policy.weights[name])] = tensor.new_tensor(
+            initial_policy.weights[name]
+        )

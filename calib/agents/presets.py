@@ -9,7 +9,7 @@ from stable_baselines3 import PPO, SAC
 from torch import nn
 
 from calib.agents.grid import ViewExtractor
-from calib.simulators.interface import Task
+from calib.models.task import Task
 
 _CHEAP_EFFORT = 0.05  # reward for a step of actions of 1
 

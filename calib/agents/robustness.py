@@ -8,9 +8,9 @@ from gymnasium.vector import AutoresetMode
 from calib.agents.agent import Agent
 from calib.agents.config import LearnConfig
 from calib.agents.presets import PRESETS
-from calib.simulators.corrections import CorrectionGame
+from calib.envs.vector import BatchedEnv
+from calib.simulators.corrections import CorrectionSimulator
 from calib.simulators.transformed import TransformedSimulator
-from calib.simulators.vector import BatchedEnv
 
 _ROUNDS_FOR_EACH_OF_THE_ADVERSARYS = 2
 
@@ -29,18 +29,20 @@ def make_adversary(
     """A learner that adds a bounded push to the agent's actions, and gains what it loses."""
     preset, task = PRESETS["ppo"], agent.env.task
     own, push = make_env(preset.simulations), config.adversary * task.action_limit
-    game = CorrectionGame(own.simulator, task, agent.export(), lambda m: -m.step.rewards, push)
-    env = BatchedEnv(game, game.task, own.distribution, AutoresetMode.SAME_STEP)
+    pushed = CorrectionSimulator(
+        own.simulator, task, agent.export(), lambda m: -m.step.rewards, push
+    )
+    env = BatchedEnv(pushed, pushed.task, own.distribution, AutoresetMode.SAME_STEP)
     preset = preset.with_noise(np.log(push / 2))
     agent.env.simulator = TransformedSimulator(agent.env.simulator, task, lambda _, a: a)
     return Agent(env, preset, (config.seed + 1) % 2**32, config.device)
 
 
-def spar(agent: Agent, progress: float) -> None:
+def alternate(agent: Agent, progress: float) -> None:
     """After a round of the agent's, give each side the other's latest policy."""
     adversary, pushed = agent.adversary, agent.env.simulator
     assert adversary and isinstance(pushed, TransformedSimulator)
-    assert isinstance(adversary.env.simulator, CorrectionGame)
+    assert isinstance(adversary.env.simulator, CorrectionSimulator)
     if agent.steps >= _ROUNDS_FOR_EACH_OF_THE_ADVERSARYS * adversary.steps:
         adversary.env.simulator.policy = agent.export()
         adversary.train_round(progress)

@@ -10,25 +10,25 @@ from calib.agents.agent import Agent
 from calib.agents.config import LearnConfig
 from calib.agents.folder import AgentFolder, Progress
 from calib.agents.presets import PRESETS
-from calib.agents.robustness import add_action_noise, make_adversary, spar
+from calib.agents.robustness import add_action_noise, alternate, make_adversary
 from calib.agents.warm_start import restrained, warm_start
-from calib.errors import InputError
-from calib.files import CHECKPOINT_SECONDS
+from calib.core.errors import InputError
+from calib.core.files import CHECKPOINT_SECONDS
+from calib.core.progress import progress_bar
+from calib.envs.vector import BatchedEnv
 from calib.learning.devices import own_random_state, torch_settings
-from calib.policies.stored import StoredPolicy, load_policy
-from calib.progress import progress_bar
-from calib.simulators.vector import BatchedEnv
+from calib.policies.stored import StoredPolicy
 
 
 def train(
     make_env: Callable[[int], BatchedEnv],
     config: LearnConfig,
     folder: AgentFolder | None = None,
-    teacher: StoredPolicy | None = None,
+    initial_policy: StoredPolicy | None = None,
 ) -> tuple[StoredPolicy, list[Progress]]:
     """The last policy, and a row for each round. With a folder, it continues from there.
 
-    `teacher` is the policy that `config` names, if that has been loaded already.
+    `initial_policy` is the policy that `config` names.
     """
     preset, total = PRESETS[config.algo], config.total_steps
     env = make_env(preset.simulations)
@@ -40,7 +40,7 @@ def train(
             "continuous ones. Use plain PPO or TRPO."
         )
     preset = preset.for_task(env.task)
-    if config.policy:
+    if initial_policy:
         preset = preset.for_continuing(env.task)
     if config.action_noise:
         add_action_noise(env, config.action_noise)
@@ -53,16 +53,15 @@ def train(
         saved_at = time.monotonic()
         began = saved_at - (history[-1].seconds if history else 0)
         if history:  # the first seed would repeat the first episodes
-            agent.model.set_random_seed((config.seed + agent.steps) % 2**32)
-        elif config.policy:
-            teacher = (teacher or load_policy(config.policy)).for_task(env.task)
-            warm_start(agent, teacher, np.random.default_rng(config.seed))
+            agent.restart((config.seed + agent.steps) % 2**32)
+        elif initial_policy:
+            warm_start(agent, initial_policy.for_task(env.task), np.random.default_rng(config.seed))
         with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
             while agent.steps < total:
-                with restrained(agent, total) if config.policy else nullcontext():
+                with restrained(agent, total) if initial_policy else nullcontext():
                     agent.train_round(progress=agent.steps / total)
                 if agent.adversary:
-                    spar(agent, progress=min(agent.steps / total, 1))
+                    alternate(agent, progress=min(agent.steps / total, 1))
                 now, score = time.monotonic(), agent.recent_return
                 history.append(Progress(agent.steps, round(now - began, 2), score))
                 if score is not None:

@@ -8,9 +8,9 @@ import torch
 
 from calib.agents.agent import Agent
 from calib.agents.grid import load_actor
+from calib.core.progress import progress_bar
 from calib.policies.categorical import CategoricalPolicy
 from calib.policies.stored import StoredPolicy
-from calib.progress import progress_bar
 
 _ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH = 8, 4096, 600, 256
 _RATE = 3e-3
@@ -20,11 +20,11 @@ _RESTRAINED_SHARE = 0.25  # of a run, at most
 _ENTROPY_WEIGHT = 0.05  # SAC's usual start of 1 would drive the actions back to noise
 
 
-def warm_start(agent: Agent, teacher: StoredPolicy, rng: np.random.Generator) -> None:
-    if isinstance(teacher, CategoricalPolicy):
-        load_actor(agent.model.policy, teacher)
+def warm_start(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generator) -> None:
+    if isinstance(initial_policy, CategoricalPolicy):
+        load_actor(agent.model.policy, initial_policy)
     else:
-        _imitate(agent, teacher, rng)
+        _imitate(agent, initial_policy, rng)
         agent.normaliser.obs_rms.count *= 1000  # so that the scaling stays put
     if agent.off_policy:
         agent.model.learning_starts = 0  # until then, actions would be random
@@ -49,27 +49,30 @@ def restrained(agent: Agent, total_steps: int) -> Iterator[None]:
         weight.data.lerp_(before, 1 - share)
 
 
-def _imitate(agent: Agent, teacher: StoredPolicy, rng: np.random.Generator) -> None:
-    """DAgger (Ross et al., 2011): the teacher labels the states that its pupil reaches.
+def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generator) -> None:
+    """DAgger (Ross et al., 2011): the initial policy labels the states that the actor reaches.
 
-    The teacher keeps driving half of the simulations, to show where the pupil should get to.
+    It keeps driving half of the simulations, to show where the actor should get to.
     """
     env, actor, device = agent.env, agent.actor, agent.model.device
     limit, optimiser = env.task.action_limit, torch.optim.Adam(actor.parameters(), fused=True)
     length, seen = _ROUND_STEPS // env.num_envs, agent.normaliser.obs_rms
-    visited, driver = [env.reset(seed=int(rng.integers(2**32)))[0]], teacher
-    taught = (np.arange(env.num_envs) % 2 == 0)[:, None]
+    visited, driver = [env.reset(seed=int(rng.integers(2**32)))[0]], initial_policy
+    guided = (np.arange(env.num_envs) % 2 == 0)[:, None]
     noise = np.linspace(0, _NOISE * limit, env.num_envs)[:, None]
     with progress_bar("Imitating", _ROUNDS, " rounds") as bar:
         for number in range(_ROUNDS):
             for _ in range(length):
-                means = np.where(taught, teacher(visited[-1]), driver(visited[-1]))
+                means = np.where(guided, initial_policy(visited[-1]), driver(visited[-1]))
                 visited.append(env.step(rng.normal(means, noise))[0])
             seen.update(np.concatenate(visited[-length:]))
             observations = np.concatenate(visited)
             inputs, targets = (
                 torch.tensor(array, dtype=torch.float32, device=device)
-                for array in (agent.normaliser.normalize_obs(observations), teacher(observations))
+                for array in (
+                    agent.normaliser.normalize_obs(observations),
+                    initial_policy(observations),
+                )
             )
             optimiser.param_groups[0]["lr"] = _RATE * (1 - number / _ROUNDS) ** 2
             for rows in torch.randint(len(inputs), (_UPDATES, _BATCH), device=device):

@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-from calib.errors import InputError, JobsFailed, printable
+from calib.core.errors import InputError, JobsFailed, printable
 
 COMMANDS = {
     "fit": "calibrate a simulator to a dataset",

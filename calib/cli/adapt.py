@@ -18,7 +18,7 @@ def run(arguments: list[str]) -> int:
     if not (options["policy"] and options["env"] and options["out"]):
         parser.error("A policy, --env and --out are needed")
 
-    from calib.adapting import adapt
+    from calib.api.adapt import adapt
 
     turns = adapt(values=options.pop("set"), **options)
     print(f"{'Start':<16}a return of {turns[0].logged_return:,.1f} in the target")

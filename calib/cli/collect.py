@@ -25,7 +25,7 @@ def run(arguments: list[str]) -> int:
     if not options["env"] or not options["out"]:
         parser.error("An environment and --out are needed, as in Hopper-v5 --out data.hdf5")
 
-    from calib.collecting import collect
+    from calib.api.collect import collect
 
     path = collect(values=options.pop("set"), engine=str(options.pop("engine")), **options)
     print(f"Recorded {options['steps']:,} steps of {options['env']} in {path}")

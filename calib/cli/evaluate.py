@@ -21,8 +21,8 @@ def run(arguments: list[str]) -> int:
     if not options["policy"]:
         parser.error("A policy is needed")
 
-    from calib.evaluating import evaluate
-    from calib.report.terminal import print_evaluation
+    from calib.api.evaluate import evaluate
+    from calib.cli.returns import print_evaluation
 
     as_json, engine = options.pop("json"), options.pop("engine")
     result = evaluate(values=options.pop("set"), engine=engine and str(engine), **options)

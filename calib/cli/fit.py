@@ -1,8 +1,8 @@
 """`calib fit`."""
 
 from calib.cli.parsing import ROBOT_FLAGS, Parser, ShortHelp
-from calib.config import FitConfig
-from calib.options import from_options
+from calib.core.options import from_options
+from calib.problems.config import FitConfig
 
 # These also take text such as `a=1,b=2`, which FitConfig parses.
 _TEXT_OR_YAML = {
@@ -49,9 +49,9 @@ def run(arguments: list[str]) -> int:
     pool = {name: options.pop(name) for name in ("workers", "cluster")}
     config = from_options(FitConfig, options)
 
-    from calib.fitting import fit, run_settings
-    from calib.report.terminal import print_calibration
-    from calib.runs import default_folder
+    from calib.api.fit import fit, run_settings
+    from calib.runs.folder import default_folder
+    from calib.runs.report.terminal import print_calibration
 
     folder = out or default_folder(run_settings(dataset, config))
     calibration = fit(dataset, folder, **pool, **options)

@@ -1,8 +1,8 @@
 """`calib inspect`."""
 
 from calib.cli.parsing import ROBOT_FLAGS, Parser
-from calib.config import FitConfig
-from calib.robots.config import RobotConfig
+from calib.models.robot.config import RobotConfig
+from calib.problems.config import FitConfig
 
 
 def run(arguments: list[str]) -> int:
@@ -17,8 +17,8 @@ def run(arguments: list[str]) -> int:
     parser.add_settings(RobotConfig, ROBOT_FLAGS)
     options = parser.parse(arguments)
 
-    from calib.inspecting import inspect
-    from calib.report.terminal import print_facts
+    from calib.api.inspect import inspect
+    from calib.runs.report.terminal import print_facts
 
     result = inspect(options.pop("dataset"), FitConfig(**options))
     print_facts(result.facts, result.findings)

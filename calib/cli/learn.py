@@ -28,9 +28,9 @@ def run(arguments: list[str]) -> int:
         parser.error("--workers and --cluster share out several agents, so they need --seeds")
     out = out or Path(run, "agents", config.name if single else "")
 
-    from calib.evaluating import evaluate
-    from calib.report.terminal import print_evaluation, print_seeds
-    from calib.teaching import learn, learn_seeds
+    from calib.api.evaluate import evaluate
+    from calib.api.learn import learn, learn_seeds
+    from calib.cli.returns import print_evaluation, print_seeds
 
     score = partial(evaluate, env=config.env, run=run, threads=config.threads)
     if single:

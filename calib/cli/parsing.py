@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, NoReturn, get_type_hints
 from jsonargparse import ArgumentParser
 
 from calib.cli import COMMANDS
-from calib.errors import InputError
-from calib.files import reading
+from calib.core.errors import InputError
+from calib.core.files import reading
 
 ROBOT_FLAGS = {
     "columns": "What the logs' columns hold, as in time=t,qpos=pos{},qvel=vel{},ctrl=tau{}.",
@@ -114,7 +114,7 @@ class Parser(ArgumentParser):
         settings = self.parse_args(arguments).as_dict()
         del settings["config"]
         if module := settings.pop("import"):
-            from calib.simulators.catalogue import import_environments
+            from calib.models.catalogue import import_environments
 
             import_environments(module)
         return settings

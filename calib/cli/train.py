@@ -2,7 +2,7 @@
 
 
 def run(arguments: list[str]) -> int:
-    from calib.training import TrainerCli
+    from calib.api.train import TrainerCli
 
     TrainerCli(arguments)
     return 0

@@ -1,57 +1,18 @@
 """Finding what is wrong with a dataset, and keeping what can be trusted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from calib.core.errors import InputError
 from calib.datasets.episodes import Episodes
-from calib.errors import InputError
-from calib.simulators.interface import Task
-from calib.simulators.models import history_steps, stock_model
-from calib.simulators.tasks import MujocoTask
+from calib.datasets.log import Finding, Log
+from calib.models.mujoco.specs import stock_model
+from calib.models.mujoco.task import MujocoTask
+from calib.models.task import Task
 
 # Far beyond any real reading; MuJoCo itself gives up at 1e10.
 _HUGE = 1e9
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    rows: int
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.rows:,} {self.message}"
-
-
-@dataclass(frozen=True)
-class Audit:
-    """The sound transitions of a dataset, laid out as the task observes them."""
-
-    episodes: Episodes
-    states: np.ndarray  # (rows, nq + nv) before each action
-    settable: np.ndarray  # (rows,) bool: the state is known in full, so a replay can start here
-    findings: tuple[Finding, ...]
-    rows_read: int
-    warm_up: int = 0  # rows at an episode's start, which commands from before it may still affect
-
-    def starts(self, rows: np.ndarray, task: MujocoTask) -> np.ndarray:
-        """These rows' states, each followed by the commands before it.
-
-        Before an episode they are zero, as after a reset, or for a robot the first one.
-        """
-        episodes = self.episodes
-        first = np.maximum.accumulate(np.arange(len(episodes)) * episodes.firsts)[rows, None]
-        earlier = rows[:, None] + np.arange(-history_steps(task), 0)
-        past = episodes.actions[np.maximum(earlier, first)]
-        past[(earlier < first) & (not task.is_robot)] = 0
-        return np.hstack([self.states[rows], past.reshape(len(rows), -1)])
-
-    def keep(self, rows: np.ndarray) -> Audit:
-        episodes = self.episodes.keep(rows)
-        return replace(
-            self, episodes=episodes, states=self.states[rows], settable=self.settable[rows]
-        )
 
 
 def audit_rows(episodes: Episodes) -> tuple[np.ndarray, list[Finding]]:
@@ -72,7 +33,7 @@ def audit_rows(episodes: Episodes) -> tuple[np.ndarray, list[Finding]]:
     return finite, [finding for finding in findings if finding.rows]
 
 
-def audit_plain(episodes: Episodes, task: Task) -> Audit:
+def audit_plain(episodes: Episodes, task: Task) -> Log:
     """For a task of which only the shapes are known. No state is, and every kept row is usable."""
     shapes = episodes.observations.shape[1:], episodes.actions.shape[1]
     if shapes != (task.observation_shape, task.action_size):
@@ -85,7 +46,7 @@ def audit_plain(episodes: Episodes, task: Task) -> Audit:
         raise _nothing_finite(episodes)
     kept = _clip_actions(episodes.keep(finite), task, findings)
     usable = np.ones(len(kept), bool)
-    return Audit(kept, np.zeros((len(kept), 0)), usable, tuple(findings), len(episodes))
+    return Log(kept, np.zeros((len(kept), 0)), usable, tuple(findings), len(episodes))
 
 
 def _clip_actions(episodes: Episodes, task: Task, findings: list[Finding]) -> Episodes:
@@ -96,7 +57,7 @@ def _clip_actions(episodes: Episodes, task: Task, findings: list[Finding]) -> Ep
     return replace(episodes, actions=episodes.actions.clip(-limit, limit))
 
 
-def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Audit:
+def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Log:
     """`shift` is 1 or -1 where a trial replay has shown that actions were logged late or early."""
     rows_read, width = len(episodes), task.observation_size
     padding = episodes.observations.shape[1] - width
@@ -141,7 +102,7 @@ def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Audit:
     settable = np.asarray(~clipped)
     message = f"rows have a velocity clipped at +-{task.velocity_limit:g}; no replay starts there"
     note("clipped_velocities", ~settable, message)
-    return Audit(episodes, states, settable, tuple(findings), rows_read)
+    return Log(episodes, states, settable, tuple(findings), rows_read)
 
 
 def is_clipped(states: np.ndarray, task: MujocoTask) -> np.ndarray:
@@ -176,9 +137,9 @@ def _false_successors(episodes: Episodes, task: MujocoTask) -> np.ndarray:
     speeds = before[:, qvel], after[:, qvel]
     unexplained = np.abs(after[:, qpos] - before[:, qpos] - period * np.mean(speeds, axis=0))
     # The mean speed accounts for a step's motion exactly if the acceleration is constant.
-    slack = period * np.ptp(speeds, axis=0) / 4 + task.reset_noise_scale / 2
+    tolerance = period * np.ptp(speeds, axis=0) / 4 + task.reset_noise_scale / 2
     resets = np.zeros(len(episodes), bool)
-    resets[suspects] = (unexplained > slack).any(axis=1)
+    resets[suspects] = (unexplained > tolerance).any(axis=1)
     # A logger that reads the successor after the reset repeats the next episode's first row.
     last = np.flatnonzero(episodes.ends[:-1])
     repeats = (episodes.next_observations[last] == episodes.observations[last + 1]).all(axis=1)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from calib.core.errors import InputError
 from calib.datasets.episodes import Episodes, Origin
-from calib.errors import InputError
 
 MAX_ROWS = 100_000_000
 MAX_BYTES = 8 * 2**30  # held in memory at once

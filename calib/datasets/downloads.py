@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from calib.errors import InputError
-from calib.files import staged
+from calib.core.errors import InputError
+from calib.core.files import staged
 
 D4RL_URL = "http://rail.eecs.berkeley.edu/datasets/offline_rl"
 _D4RL_ID = re.compile(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 
 
 @dataclass(frozen=True)

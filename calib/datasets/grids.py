@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from calib.datasets.audit import Audit, Finding, audit_plain
+from calib.core.errors import InputError
+from calib.datasets.audit import audit_plain
 from calib.datasets.episodes import Episodes
-from calib.errors import InputError
-from calib.simulators.grid.levels import GOAL, LAVA
-from calib.simulators.grid.tasks import (
+from calib.datasets.log import Finding, Log
+from calib.models.grid.levels import GOAL, LAVA
+from calib.models.grid.tasks import (
     FORWARD,
     FOUR_ROOMS,
     GREY_OBSTACLES,
@@ -18,7 +19,7 @@ from calib.simulators.grid.tasks import (
     GridTask,
     find_grid_task,
 )
-from calib.simulators.grid.views import AHEAD, decode, encode
+from calib.models.grid.views import AHEAD, decode, encode
 
 
 def grid_task_of(episodes: Episodes) -> GridTask:
@@ -38,7 +39,7 @@ def grid_task_of(episodes: Episodes) -> GridTask:
     )
 
 
-def audit_grid(episodes: Episodes, task: GridTask) -> Audit:
+def audit_grid(episodes: Episodes, task: GridTask) -> Log:
     """Observations are redrawn as the task gives them, whatever view they were stored as."""
     name, rows_read, actions = episodes.origin.name, len(episodes), episodes.actions
     if not episodes.has_images:

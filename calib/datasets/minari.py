@@ -16,10 +16,10 @@ from typing import Any
 import h5py
 import numpy as np
 
+from calib.core.errors import InputError
+from calib.core.progress import progress_bar
 from calib.datasets.columns import check_size, from_columns
 from calib.datasets.episodes import Episodes, Origin
-from calib.errors import InputError
-from calib.progress import progress_bar
 
 MAIN_FILE = "main_data.hdf5"
 METADATA_FILE = "metadata.json"

@@ -1,40 +1,28 @@
 """Writing a Minari dataset, through the `minari` library."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-
-from calib.simulators.interface import Task
 
 
 def write_minari(
     folder: Path,
     columns: Mapping[str, np.ndarray],
-    task: Task,
+    spec: Any,
+    spaces: tuple[Any, Any],
     storage: str,
     dataset_id: str,
 ) -> None:
-    """Write D4RL's columns as a dataset of a Gymnasium environment."""
-    import gymnasium
+    """Write D4RL's columns as a dataset of the environment with this spec and these spaces."""
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
-    from calib.simulators.vector import spaces_of
-
-    if task.action_choices:
-        import_module("calib.simulators.grid.environments")  # registers them
-
     folder.mkdir()
     observations, actions = columns["observations"], columns["actions"]
-    dataset = MinariStorage.new(
-        folder / "data",
-        *spaces_of(task),
-        gymnasium.spec(task.id),
-        storage,
-    )
+    dataset = MinariStorage.new(folder / "data", *spaces, spec, storage)
     stops = np.flatnonzero(columns["terminals"] | columns["timeouts"]) + 1
     dataset.update_episodes(
         EpisodeBuffer(

@@ -9,16 +9,16 @@ from typing import Any
 import h5py
 import numpy as np
 
+from calib.core.errors import InputError
+from calib.core.files import UNREADABLE
 from calib.datasets import minari
 from calib.datasets.columns import KEYS, from_columns
 from calib.datasets.d4rl import read_d4rl
 from calib.datasets.downloads import resolve_id
 from calib.datasets.episodes import Episodes, Origin, concatenate
 from calib.datasets.npz import read_npz
-from calib.errors import InputError
-from calib.files import UNREADABLE
 
-Source = str | os.PathLike[str] | Mapping[str, Any] | Episodes
+type Source = str | os.PathLike[str] | Mapping[str, Any] | Episodes
 
 
 def load_dataset(source: Source | Sequence[Source], max_rows: int | None = None) -> Episodes:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 
 MOST_BYTES, MOST_ROWS = 4 * 2**30, 20_000_000  # of a file
 _HEAD_LINES, _LONGEST_LINE = 200, 100_000

@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 
 from calib.datasets.episodes import Episodes
-from calib.simulators.models import control_period, stock_model
-from calib.simulators.tasks import MujocoTask
+from calib.models.mujoco.specs import control_period, stock_model
+from calib.models.mujoco.task import MujocoTask
 
 
 def differentiate(model: mujoco.MjModel, qpos: np.ndarray, period: float) -> np.ndarray:

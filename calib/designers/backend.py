@@ -6,54 +6,54 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from calib.config import FitConfig
-from calib.datasets.problem import Problem
-from calib.designers.assessment import assess_design
+from calib.core.figures import Chart, Figure
+from calib.core.jobs.pool import Pool
 from calib.designers.behaviour import make_rollouts, real_transitions
-from calib.designers.level_checks import level_pictures
+from calib.designers.config import OtedConfig
+from calib.designers.evaluation import make_evaluator
+from calib.designers.pictures import level_pictures
 from calib.designers.refinement import OVERLAP_ROWS, Refinement
 from calib.designers.searches import run_searches
 from calib.designers.selection import choose
 from calib.designers.space import DesignSpace
-from calib.estimates import Estimate, Fit
-from calib.figures import Chart, Figure
-from calib.jobs.pool import Pool
+from calib.estimation.estimates import Estimate
+from calib.estimation.fit import Fit, parameter_advice
+from calib.estimation.problem import Problem
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.devices import torch_settings
-from calib.learning.trainer import Stage, claim_checkpoints
-from calib.policies.behaviour import learn_policy
-from calib.policies.stored import StoredPolicy
-from calib.simulators.world import World
+from calib.learning.trainer import Stage
+from calib.models.model import Model
+from calib.policies.behaviour import Behaviour, learn_policy
 
 _NORMAL_95 = 1.96
-_DRAWS = 20_000
+_DRAWS = 20_000  # give the weight of an allowed value to within 1%
+_LEVEL_ADVICE = "Check --env, and any --fix or --allowed."
 
 
 def fit_oted(
     problem: Problem,
-    policy: StoredPolicy | None,
-    config: FitConfig,
+    settings: OtedConfig,
+    behaviour: Behaviour | None,
     folder: Path | None,
     pool: Pool,
 ) -> Fit:
     """With a folder, each stage continues from the checkpoint that it finds there."""
-    world, settings = problem.world, config.oted
-    data = Transitions.of(problem.training.episodes, world.task.observed_state_size)
-    behaviour = "given" if config.policy else "stored" if policy else settings.behaviour
-
-    if folder:
-        arrays = policy.to_arrays().values() if policy else ()
-        claim_checkpoints(folder, [*(column.numpy() for column in data), *arrays])
+    model, seed = problem.model, problem.seed
+    data = Transitions.of(problem.log.episodes, model.task.observed_state_size)
 
     def stage(name: str, number: int) -> Stage:
-        made = Stage(name, (config.seed, number), folder, config.device)
+        made = Stage(name, (seed, number), folder, pool.device)
         made.seed_torch()
         return made
 
-    with torch_settings(config.device, config.threads):
-        lessons = settings.behaviour, settings.behaviour_updates, settings.batch_size
-        policy = policy or learn_policy(data, world.task, stage("policy", 0), *lessons)
-        candidates = run_searches(problem, policy, config, folder, pool)
+    with torch_settings(pool.device, pool.threads):
+        cloning = settings.behaviour, settings.behaviour_updates, settings.batch_size
+        policy = (
+            behaviour.policy
+            if behaviour
+            else learn_policy(data, model.task, stage("policy", 0), *cloning)
+        )
+        candidates = run_searches(problem, policy, settings, folder, pool)
         rollouts = make_rollouts(problem, policy, settings.starts == "reset")
         data = rollouts.comparable(real_transitions(problem))
         chosen = choose(candidates, settings.selection)
@@ -71,12 +71,12 @@ def fit_oted(
             design, covariance = result.design.double().numpy(), result.covariance.double().numpy()
             responds = result.responds.numpy()
             path = [*path, *(comparison.centre.tolist() for comparison in refinement.comparisons)]
-        assessment = assess_design(problem, rollouts, design, config.seed)
+        evaluator = make_evaluator(problem, rollouts, design)
 
     space = rollouts.space
     details = {
         "starts": "reset" if rollouts.states is None else "dataset",
-        "behaviour": behaviour,
+        "behaviour": behaviour.source if behaviour else settings.behaviour,
         "searches": [
             {"values": space.named(c.mean), "log_ratio": c.log_ratio, "deviation": c.deviation}
             for c in candidates
@@ -91,22 +91,26 @@ def fit_oted(
         },
     }
     slopes = space.slopes(design) * responds
-    parameters = _estimates(world, space, design, covariance, responds)
-    rng = np.random.default_rng(config.seed)
+    parameters = _estimates(model, space, design, covariance, responds)
+    rng = np.random.default_rng(seed)
     draws = space.draw(rng.multivariate_normal(design, covariance, _DRAWS, "ignore"), rng)
     weights = {}
     for column, allowed in space.allowed.items():
-        shares, name = (draws[:, [column]] == allowed).mean(axis=0), world.names[column]
+        shares, name = (draws[:, [column]] == allowed).mean(axis=0), model.names[column]
         weights[name] = np.column_stack([allowed, shares]).tolist()
         low, high = np.quantile(draws[:, column], [0.025, 0.975], method="nearest").tolist()
         parameters[name] = replace(
-            parameters[name], value=allowed[shares.argmax()], low=low, high=high
+            parameters[name], value=allowed[int(shares.argmax())], low=low, high=high
         )
-    figures = level_pictures(problem, draws, config.seed) if world.task.action_choices else []
+    figures = level_pictures(problem, draws, seed) if model.task.action_choices else []
     return Fit(
+        model=model.at(estimate.value for estimate in parameters.values()),
         parameters=parameters,
         covariance=covariance * np.outer(slopes, slopes),
-        assessment=assessment,
+        evaluator=evaluator,
+        advice=_LEVEL_ADVICE
+        if model.task.action_choices
+        else parameter_advice(tried_further=False),
         details=details,
         weights=weights,
         figures=[*figures, *_curves(space, path, settings.rounds)],
@@ -126,7 +130,7 @@ def _curves(space: DesignSpace, path: list[list[float]], searched: int) -> list[
 
 
 def _estimates(
-    world: World,
+    model: Model,
     space: DesignSpace,
     design: np.ndarray,
     covariance: np.ndarray,
@@ -138,5 +142,5 @@ def _estimates(
         parameter.name: Estimate.within(parameter, *row)
         if matters
         else Estimate.without_effect(parameter, row[0])
-        for parameter, row, matters in zip(world.free, rows, responds, strict=True)
+        for parameter, row, matters in zip(model.free, rows, responds, strict=True)
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from calib.options import check_choices, check_ranges
+from calib.core.options import check_choices, check_ranges
 
 _COUNT, _LAYER, _RATE, _WEIGHT = (1, 10_000_000), (1, 4096), (0, 1), (0, 1000)
 _BATCH, _ROUND_STEPS = (2, 65_536), (256, 10_000_000)

@@ -1,7 +1,6 @@
 """What OTED needs in order to design levels.
 
-Drawing a level is treated as an episode's first transition, from a blank view to the first one.
-Every parameter then acts on transitions, and the layout's act on one that no policy affects.
+The layout's parameters act on an episode's prologue, which no policy affects.
 """
 
 from collections.abc import Sequence
@@ -10,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from calib.datasets.audit import Audit
 from calib.learning.batches import Transitions
+from calib.learning.prologues import is_prologue
 from calib.learning.views import ACTIONS, ViewNetwork, transition_features
-from calib.simulators.corrections import Policy
-from calib.simulators.interface import Simulator, Step, chosen_rows
+from calib.simulators.interface import Policy, Simulator, Step, chosen_rows
 
 _HIDDEN = (64, 64)
 _GAIN = 8.0  # few rows say anything, so this brings the evidence to about unit size
@@ -46,24 +44,6 @@ class Prologue:
 
 def idle_in_prologue(policy: Policy) -> Policy:
     return lambda views, rng: policy(views, rng) * views.reshape(len(views), -1).any(axis=1)
-
-
-def with_prologues(data: Audit) -> Transitions:
-    """The usable transitions, in order, with one before each episode for drawing its level."""
-    steps, firsts = Transitions.of(data.episodes), np.flatnonzero(data.episodes.firsts)
-    first = steps.take(torch.from_numpy(firsts))
-    drawn = Transitions(*(0 * column for column in first))._replace(
-        next_observations=first.observations
-    )
-    usable = np.flatnonzero(data.settable)
-    joined = Transitions(
-        *map(torch.cat, zip(drawn, steps.take(torch.from_numpy(usable)), strict=True))
-    )
-    return joined.take(torch.from_numpy(np.append(firsts, usable).argsort(kind="stable")))
-
-
-def is_prologue(transitions: Transitions) -> Tensor:
-    return ~transitions.observations.flatten(1).any(dim=1).bool()
 
 
 def matching_weights(real: Transitions, simulated: Transitions) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 _BLOCKS = 20  # of consecutive real transitions, whose errors are correlated
-_FAINTEST = 0.002  # a response below this, in evidence for a probe width, is taken for none
+_LEAST_RESPONSE = 0.002  # a response below this, in evidence for a probe width, is taken for none
 _TURNS_TO_HALVE = 4
 _UNKNOWN = 0.5  # the deviation of a design about which the evidence says nothing
 
@@ -61,7 +61,7 @@ def match(rounds: Sequence[Comparison]) -> Match:
         return gaps - (slopes @ (design - centres)[:, :, None])[:, :, 0]
 
     response = slopes.mean(dim=0) * width
-    ridge = _FAINTEST**2 * torch.eye(len(centre))
+    ridge = _LEAST_RESPONSE**2 * torch.eye(len(centre))
     normal = response.T @ response + ridge
     inverse = width[:, None] * torch.linalg.solve(normal, response.T)
     design = centre + inverse @ unexplained(centre).mean(dim=0)
@@ -72,14 +72,14 @@ def match(rounds: Sequence[Comparison]) -> Match:
     left_open = torch.linalg.solve(normal, ridge)
     # Rounds share the model's bias, so their scatter is not divided by their number.
     covariance = scatter + sampling + _UNKNOWN**2 * left_open @ left_open.T
-    return Match(design, scatter, covariance, response.norm(dim=0) > _FAINTEST)
+    return Match(design, scatter, covariance, response.norm(dim=0) > _LEAST_RESPONSE)
 
 
 def approach(rounds: Sequence[Comparison]) -> Tensor:
     """The step toward the latest round's answer.
 
     It shrinks for a parameter only as that one's direction keeps changing (Kesten, 1958), so a
-    faint but steady pull, as friction's often is, is followed at full speed.
+    weak but steady pull, as friction's often is, is followed at full speed.
     """
     steps = torch.stack([match([round]).design - round.centre for round in rounds])
     turns, reach = (steps[1:] * steps[:-1] < 0).sum(dim=0), rounds[-1].widths / 2

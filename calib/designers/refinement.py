@@ -27,7 +27,7 @@ _FEWEST_ROUNDS = 14
 _POOLED_SHARE = 0.4  # of the rounds so far, the latest
 _WIDTHS = (0.02, 0.3)  # of the probes, in design units; they start at the wider
 _WANTED_RESPONSE = 0.3  # each probe is as wide as it must be to move the evidence this much
-_LEAST_RESPONSE, _WIDEST = 0.12, 0.8  # a fainter parameter gets probes up to this wide
+_LEAST_RESPONSE, _WIDEST = 0.12, 0.8  # a parameter that responds less gets probes up to this wide
 OVERLAP_ROWS = 128  # in an update of the overlap discriminator
 
 

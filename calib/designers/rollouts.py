@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -10,8 +11,8 @@ from torch import Tensor
 
 from calib.designers.space import DesignSpace
 from calib.learning.batches import Transitions, as_tensor
-from calib.simulators.corrections import Policy
-from calib.simulators.interface import SettableSimulator, Simulator
+from calib.simulators.interface import Policy, SettableSimulator, Simulator
+from calib.simulators.rollouts import roll_out
 
 
 @dataclass(frozen=True)
@@ -37,25 +38,31 @@ class Rollouts:
         """
         length = min(episode_length, self.longest_episode)
         size = min(max(steps // length, 2), self.most_simulations)
-        simulator, everywhere = self.make_simulator(size), np.ones(size, bool)
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        designs, ages = np.zeros((size, len(self.start))), np.zeros(size, int)
-        observations, rows = self._begin(simulator, rng, everywhere), []
-        for _ in range(max(steps // size, 1)):
-            redrawn = ages == 0 if hold else everywhere
-            if redrawn.any():
-                designs = np.where(redrawn[:, None], draw(size).cpu().numpy(), designs)
-                simulator.set_parameters(self.space.draw(designs[redrawn], rng), redrawn)
-            actions = self.policy(observations, rng)
-            step = simulator.step(actions)
+        simulator, rng = (
+            self.make_simulator(size),
+            np.random.default_rng(int(torch.randint(2**62, ()))),
+        )
+        designs, stale = np.zeros((size, len(self.start))), np.ones(size, bool)
+
+        def begin(which: np.ndarray) -> np.ndarray:
+            stale[which] = True
+            if self.states is None:
+                return simulator.reset(rng, which)
+            states = self.states[rng.integers(len(self.states), size=which.sum())]
+            return cast(SettableSimulator, simulator).set_state(states, which)
+
+        def act(observations: np.ndarray) -> np.ndarray:
+            if stale.any():
+                designs[stale] = draw(size).cpu().numpy()[stale]
+                simulator.set_parameters(self.space.draw(designs[stale], rng), stale.copy())
+            stale[:] = not hold
+            return self.policy(observations, rng)
+
+        can_go_on, rows = None if self.states is None else self.shows_state, []
+        transitions = roll_out(simulator, act, begin, length, can_go_on=can_go_on)
+        for observations, actions, step, _ in islice(transitions, max(steps // size, 1)):
             before, after = observations[:, : self.columns], step.observations[:, : self.columns]
-            rows.append((before, actions.reshape(size, -1), after, step.terminated, designs))
-            observations, ages = step.observations.copy(), ages + 1
-            done = step.terminated | step.truncated | (ages == length)
-            if self.states is not None:
-                done |= ~self.shows_state(observations)
-            if done.any():
-                observations[done], ages[done] = self._begin(simulator, rng, done), 0
+            rows.append((before, actions.reshape(size, -1), after, step.terminated, designs.copy()))
         *columns, drawn = (as_tensor(np.concatenate(parts)) for parts in zip(*rows, strict=True))
         return Transitions(*columns), drawn
 
@@ -64,11 +71,3 @@ class Rollouts:
         if self.states is None:
             return data
         return data.take(torch.from_numpy(self.shows_state(data.observations.numpy())))
-
-    def _begin(
-        self, simulator: Simulator, rng: np.random.Generator, which: np.ndarray
-    ) -> np.ndarray:
-        if self.states is None:
-            return simulator.reset(rng, which)
-        states = self.states[rng.integers(len(self.states), size=which.sum())]
-        return cast(SettableSimulator, simulator).set_state(states, which)

@@ -9,11 +9,11 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from calib.core.errors import InputError
 from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import SearchConfig
 from calib.designers.designer import Designer
 from calib.designers.rollouts import Rollouts
-from calib.errors import InputError
 from calib.learning.batches import Batch, Transitions
 from calib.learning.discriminator import Discriminator
 
@@ -88,8 +88,8 @@ class Oted(LightningModule):
             self.buffer.clear()  # it would be most of the last checkpoint
 
     def configure_optimizers(self) -> Any:
-        judge = {"params": self.discriminator.parameters(), "lr": self.discriminator.lr}
-        optimiser = torch.optim.Adam([judge, *self.designer.parameter_groups()], fused=True)
+        discriminator = {"params": self.discriminator.parameters(), "lr": self.discriminator.lr}
+        optimiser = torch.optim.Adam([discriminator, *self.designer.parameter_groups()], fused=True)
         rounds = max(self.trainer.max_epochs or 1, 1) if self.settings.anneal else math.inf
         factors = [lambda _: 1, lambda round: (1 - round / rounds) ** 2, lambda _: 1]
         return [optimiser], [torch.optim.lr_scheduler.LambdaLR(optimiser, factors)]

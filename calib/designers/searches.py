@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from calib.config import FitConfig
-from calib.datasets.problem import Problem
+from calib.core.files import reading, write_text
+from calib.core.jobs.job import Job
+from calib.core.jobs.pool import Pool
 from calib.designers.behaviour import make_rollouts, real_transitions
+from calib.designers.config import OtedConfig
 from calib.designers.search import Oted
-from calib.designers.selection import Candidate
-from calib.files import reading, write_text
-from calib.jobs.job import Job
-from calib.jobs.pool import Pool
+from calib.designers.selection import SearchResult
+from calib.estimation.problem import Problem
 from calib.learning.batches import RandomBatches
 from calib.learning.devices import torch_settings
 from calib.learning.trainer import CHECKPOINTS, LOGS, Stage
@@ -20,18 +20,18 @@ from calib.policies.stored import StoredPolicy
 
 
 def run_searches(
-    problem: Problem, policy: StoredPolicy, config: FitConfig, folder: Path | None, pool: Pool
-) -> list[Candidate]:
+    problem: Problem, policy: StoredPolicy, settings: OtedConfig, folder: Path | None, pool: Pool
+) -> list[SearchResult]:
     """In the order of their seeds. Those that the folder holds are not repeated."""
     stages = [
-        Stage(f"search-{number}", (config.seed, number + 1), folder, config.device)
-        for number in range(1, config.oted.seeds + 1)
+        Stage(f"search-{number}", (problem.seed, number + 1), folder, pool.device)
+        for number in range(1, settings.seeds + 1)
     ]
     found = {stage.name: _finished(stage) for stage in stages}
     jobs = [
         Job(
             stage.name,
-            partial(_search, problem, policy, config, stage),
+            partial(_search, problem, policy, settings, stage),
             folder,
             files=(f"{CHECKPOINTS}/{stage.name}.*", f"{LOGS}/{stage.name}/*/*"),
         )
@@ -45,33 +45,33 @@ def run_searches(
 def _search(
     problem: Problem,
     policy: StoredPolicy,
-    config: FitConfig,
+    settings: OtedConfig,
     stage: Stage,
     folder: Path | None,
     threads: int,
-) -> Candidate:
-    stage, settings = replace(stage, folder=folder), config.oted
-    problem = replace(problem, world=replace(problem.world, threads=threads))
+) -> SearchResult:
+    stage = replace(stage, folder=folder)
+    problem = replace(problem, model=replace(problem.model, threads=threads))
     # PyTorch's rounding can depend on its threads, and the physics' does not.
-    with torch_settings(config.device, threads=1):
+    with torch_settings(stage.device, threads=1):
         rollouts = make_rollouts(problem, policy, settings.starts == "reset")
         data = rollouts.comparable(real_transitions(problem))
         stage.seed_torch()
         search = Oted(data, rollouts, settings.search)
         batches = RandomBatches(data, settings.batch_size, settings.updates)
         stage.train(search, batches, settings.rounds)
-        candidate = Candidate.of(search)
+        candidate = SearchResult.of(search)
     if path := _result_file(stage):
         write_text(path, json.dumps(candidate.to_dict()))
     return candidate
 
 
-def _finished(stage: Stage) -> Candidate | None:
+def _finished(stage: Stage) -> SearchResult | None:
     path = _result_file(stage)
     if not (path and path.exists()):
         return None
     with reading(path, "Delete it to repeat that stage."):
-        return Candidate.from_dict(json.loads(path.read_bytes()))
+        return SearchResult.from_dict(json.loads(path.read_bytes()))
 
 
 def _result_file(stage: Stage) -> Path | None:

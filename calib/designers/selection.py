@@ -11,7 +11,7 @@ from calib.designers.search import Oted
 
 
 @dataclass(frozen=True)
-class Candidate:
+class SearchResult:
     """Where a search ended: its designer's Gaussian over designs, and its score."""
 
     mean: np.ndarray
@@ -21,7 +21,7 @@ class Candidate:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, search: Oted) -> Candidate:
+    def of(cls, search: Oted) -> SearchResult:
         q, (simulated, _) = search.designer(), search.roll_out()
         log_ratio = float(search.discriminator(simulated.to(search.device)).mean())
         mean, covariance = (x.cpu().double().numpy() for x in (q.mean, q.covariance_matrix))
@@ -31,7 +31,7 @@ class Candidate:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> Candidate:
+    def from_dict(cls, content: dict[str, Any]) -> SearchResult:
         mean, covariance = np.array(content["mean"]), np.array(content["covariance"])
         return cls(mean, covariance, content["log_ratio"], content["path"])
 
@@ -40,7 +40,7 @@ class Candidate:
         return float(np.sqrt(np.diag(self.covariance)).mean())
 
 
-def choose(candidates: Sequence[Candidate], rule: str) -> int:
+def choose(candidates: Sequence[SearchResult], rule: str) -> int:
     if rule == "deviation":
         return int(np.argmin([candidate.deviation for candidate in candidates]))
     return int(np.argmax([candidate.log_ratio for candidate in candidates]))

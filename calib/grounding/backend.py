@@ -1,137 +1,143 @@
-"""A grounding: train candidate transformers, choose one by held-out error, and validate it."""
+"""A grounding: train candidate transformers, and choose one by its validation error."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from calib.config import FitConfig
-from calib.datasets.problem import Problem
-from calib.datasets.windows import EXACT, split
-from calib.estimates import Fit
-from calib.figures import Chart
-from calib.grounding.arena import Arena
+from calib.core.figures import Chart
+from calib.estimation.assessment import Evaluator
+from calib.estimation.evaluators.surrogate import Surrogate, SurrogateEvaluator
+from calib.estimation.fit import RANDOMISATION_KEY, Fit
+from calib.estimation.problem import Problem
+from calib.estimation.windows import EXACT
+from calib.grounding.config import GaratConfig, GatConfig
+from calib.grounding.environment import TrainingEnvironment
 from calib.grounding.garat import train_garat
 from calib.grounding.gat import train_gat
-from calib.grounding.judges import ReplayJudge, StandInJudge
 from calib.grounding.refinement import refine
 from calib.grounding.steps import LoggedSteps
 from calib.learning.batches import Transitions
 from calib.learning.devices import own_random_state, torch_settings
 from calib.learning.trainer import Stage
-from calib.policies.behaviour import learn_policy
-from calib.policies.stand_in import StandIn
-from calib.policies.stored import StoredPolicy
+from calib.models.model import ActionRandomisation
+from calib.models.mujoco.model import MujocoModel
+from calib.policies.behaviour import Behaviour, learn_policy
 from calib.policies.transformer import ActionTransformer
-from calib.simulators.mujoco_world import MujocoWorld
-from calib.simulators.transformed import Doubt, applied_actions
-from calib.validation import Assessment
+from calib.simulators.transformed import applied_actions
 
-_REFINING_STEPS = 8000
-_CLONING_UPDATES = 4000
+_REFINING_STEPS = 8000  # more than a log for grounding usually has
+_VALIDATION_STEPS = 1000  # they are replayed for each of about 80 candidates
+_CLONING_UPDATES = 4000  # the clone only proposes actions for a few steps
 _WORTH_KEEPING = 0.95  # the most error that a transformer may leave, as a share of the ungrounded
-_DOUBTED_SHARE, _DOUBTED_SIZE, _LARGEST_DOUBT = 1.4, 2.5, 0.15  # tuned on a heavy Hopper
+# The action randomisation for each share of the error that remains, tuned on a heavy Hopper.
+_RANDOM_SHARE, _RANDOM_SIZE, _LARGEST_RANDOM_SIZE = 1.4, 2.5, 0.15
 _IDENTITY = ActionTransformer((), share=0.0)
-
-Judge = ReplayJudge | StandInJudge
+_NONE_HELPED = (
+    "No transformer lowered the validation error, so none is used. Record more data, or check that "
+    "the actions can reach what the simulator gets wrong."
+)
 
 
 def fit_grounding(
-    backend: str,
     problem: Problem,
-    physical: Fit | None,
-    policy: StoredPolicy | None,
-    config: FitConfig,
+    settings: GaratConfig | GatConfig,
+    behaviour: Behaviour | None,
+    folder: Path | None,
+    device: str,
+    physical: Fit | None = None,
 ) -> Fit:
-    """Ground the problem's world, at the values of the physical fit if there was one."""
+    """Ground the problem's model, or that of a physical fit to the problem.
+
+    With a folder, it continues from the checkpoints that it finds there.
+    """
+    base = physical or Fit(problem.model, {}, np.zeros((0, 0)), {}, "")
+    cloning = Stage("clone", (problem.seed, 0), folder, device)
     # Networks this small gain nothing from threads, which would spin while the physics runs.
-    with torch_settings(config.device, threads=1), own_random_state():
-        judge, tried, errors = _search(backend, problem, physical, policy, config)
-    chosen = int(np.argmin(errors))
-    before, after = judge.assess(_IDENTITY), judge.assess(tried[chosen])
-    ungrounded = before.validation.calibrated_error
-    helps = after.validation.calibrated_error < _WORTH_KEEPING * ungrounded
+    with torch_settings(device, threads=1), own_random_state():
+        tried, errors, evaluator = _candidates(problem, base, settings, behaviour, cloning)
+    best = int(np.argmin(errors))
+    chosen = best if errors[best] < _WORTH_KEEPING * errors[0] else 0
+    randomisation = _randomisation(problem, tried[best], errors[best] / (errors[0] or 1))
     details = {
-        "behaviour": "given" if config.policy else "stored" if policy else "bc",
-        "ungrounded_error": ungrounded,
+        "behaviour": behaviour.source if behaviour else "bc",
         "errors": errors,
-        "chosen": chosen if helps else 0,
-        "doubt": _doubt(problem, tried[chosen], errors[chosen] / (errors[0] or 1))._asdict(),
+        "chosen": chosen,
+        RANDOMISATION_KEY: randomisation._asdict(),
         "physical": physical.details if physical else None,
     }
-    figures = list(physical.figures) if physical else []
-    if len(errors) > 1:
-        lines = {
-            "grounded": list(enumerate(errors)),
-            "ungrounded": [(0, errors[0]), (len(errors) - 1, errors[0])],
-        }
-        figures.append(
-            Chart("Grounding error", "round" if backend == "garat" else "candidate", lines)
-        )
-    return Fit(
-        parameters=physical.parameters if physical else {},
-        covariance=physical.covariance if physical else np.zeros((0, 0)),
-        assessment=after if helps else _without_grounding(before, stacked=bool(physical)),
+    lines = {
+        "grounded": list(enumerate(errors)),
+        "ungrounded": [(0, errors[0]), (len(errors) - 1, errors[0])],
+    }
+    chart = Chart(
+        "Grounding error", "round" if isinstance(settings, GaratConfig) else "candidate", lines
+    )
+    return replace(
+        base,
+        model=replace(base.model, transformer=tried[chosen] if chosen else None),
         details=details,
-        transformer=tried[chosen] if helps else None,
-        figures=figures,
+        advice="Record more data, and ground again." if chosen else _NONE_HELPED,
+        evaluator=evaluator,
+        figures=[*base.figures, *[chart] * (len(errors) > 1)],
     )
 
 
-def _search(
-    backend: str,
+def _candidates(
     problem: Problem,
-    physical: Fit | None,
-    policy: StoredPolicy | None,
-    config: FitConfig,
-) -> tuple[Judge, list[ActionTransformer], list[float]]:
-    """The transformers that were tried, the identity first, and their errors."""
-    world, held_out, task = problem.world, problem.held_out, problem.world.task
-    values = np.array([e.value for e in physical.parameters.values()] if physical else [])
-    training, choosing = split(problem.training, np.random.default_rng([config.seed, 3]))
-    judge: Judge
-    if isinstance(world, MujocoWorld):
-        judge = ReplayJudge(world, values, choosing, held_out, config.seed)
-        if (error := judge.error(_IDENTITY)) < EXACT:
-            return judge, [_IDENTITY], [error]
+    base: Fit,
+    settings: GaratConfig | GatConfig,
+    behaviour: Behaviour | None,
+    cloning: Stage,
+) -> tuple[list[ActionTransformer], list[float], Evaluator | None]:
+    """The transformers, the identity first; their validation errors; a black box's evaluator."""
+    model, task, training = base.model, base.model.task, problem.training
+    if isinstance(model, MujocoModel):
+        validation = LoggedSteps(model, problem.validation, _VALIDATION_STEPS)
+        if (error := validation.error(_IDENTITY)) < EXACT:
+            return [_IDENTITY], [error], None
 
-    stage = Stage("policy", (config.seed, 0), device=config.device)
-    stage.seed_torch()
+    cloning.seed_torch()
     data = Transitions.of(training.episodes, task.observed_state_size)
-    policy = policy or learn_policy(data, task, stage, updates=_CLONING_UPDATES)
-    arena = Arena(world.at(values), training, policy, config.seed, config.device)
-    trained, simulated = (
-        train_gat(arena, config.gat) if backend == "gat" else train_garat(arena, config.garat)
+    policy = (
+        behaviour.policy
+        if behaviour
+        else learn_policy(data, task, cloning, updates=_CLONING_UPDATES)
     )
-    if not isinstance(world, MujocoWorld):
-        nominal = physical.assessment.validation.nominal_error if physical else None
-        judge = StandInJudge(task, StandIn.learn(simulated, data), choosing, held_out, nominal)
+    setup = TrainingEnvironment(
+        model, training, policy, problem.seed, replace(cloning, name="grounding")
+    )
+    trained, simulated = (
+        train_garat(setup, settings)
+        if isinstance(settings, GaratConfig)
+        else train_gat(setup, settings)
+    )
     tried = [_IDENTITY, *trained]
-    errors = [judge.error(transformer) for transformer in tried]
 
-    if backend == "garat" and isinstance(world, MujocoWorld):
-        steps = LoggedSteps(world.at(values), training, _REFINING_STEPS)
-        for transformer in refine(
-            trained[np.argmin(errors[1:])], steps, config.garat.refinement_rounds
-        ):
-            tried.append(transformer)
-            errors.append(judge.error(transformer))
-    return judge, tried, errors
+    if not isinstance(model, MujocoModel):
+        assert simulated
+        surrogate, real = Surrogate.learn(simulated, data), problem.validation.episodes
+        errors = [surrogate.error(replace(model, transformer=t), real) for t in tried]
+        before = (
+            base.evaluator.before if isinstance(base.evaluator, SurrogateEvaluator) else surrogate
+        )
+        return tried, errors, SurrogateEvaluator(before, surrogate)
+    errors = list(map(validation.error, tried))
+    if isinstance(settings, GaratConfig):
+        steps = LoggedSteps(model, training, _REFINING_STEPS)
+        refined = list(refine(trained[np.argmin(errors[1:])], steps, settings.refinement_rounds))
+        tried, errors = [*tried, *refined], [*errors, *map(validation.error, refined)]
+    return tried, errors, None
 
 
-def _doubt(problem: Problem, transformer: ActionTransformer, remaining: float) -> Doubt:
+def _randomisation(
+    problem: Problem, transformer: ActionTransformer, remaining: float
+) -> ActionRandomisation:
     """In proportion to the share of the error that the transformer leaves."""
-    task, data = problem.world.task, problem.training.episodes
+    task, data = problem.model.task, problem.log.episodes
     corrections = applied_actions(task, transformer, data.observations, data.actions) - data.actions
     size = float(np.sqrt(np.square(corrections).mean())) / task.action_limit
-    return Doubt(
-        share=min(_DOUBTED_SHARE * remaining, 1),
-        size=min(_DOUBTED_SIZE * remaining * size, _LARGEST_DOUBT),
-    )
-
-
-def _without_grounding(assessment: Assessment, stacked: bool) -> Assessment:
-    if assessment.verdict == "good":
-        return assessment._replace(reason=f"{assessment.reason} It needs no grounding.")
-    return assessment._replace(
-        verdict=assessment.verdict if stacked else "poor",
-        reason="No transformer lowered the held-out error, so none is used. Record more data, or "
-        "check that the actions can reach what the simulator gets wrong.",
+    return ActionRandomisation(
+        share=min(_RANDOM_SHARE * remaining, 1),
+        size=min(_RANDOM_SIZE * remaining * size, _LARGEST_RANDOM_SIZE),
     )

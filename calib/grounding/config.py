@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from calib.options import check_choices, check_ranges
+from calib.core.options import check_choices, check_ranges
 
 _LAYER, _RATE, _ROUNDS, _STEPS = (1, 4096), (0, 1), (0, 100_000), (256, 10_000_000)
 Starts = Literal["dataset", "reset"]
@@ -67,7 +67,7 @@ class GatConfig:
         noise: Added to those steps' actions, as a share of the logged actions' deviation.
         hidden: Sizes of both models' tanh layers.
         updates: Updates of each model.
-        alphas: Shares of the inverse model's action to try. Held-out error chooses one.
+        alphas: Shares of the inverse model's action to try. Validation error chooses one.
     """
 
     starts: Starts = "dataset"

@@ -1,4 +1,8 @@
-"""GARAT's inner loop (Desai et al., 2020, Algorithm 1)."""
+"""GARAT's inner loop (Desai et al., 2020, Algorithm 1).
+
+The discriminator g tells logged (s, a, s') from grounded ones, and PPO trains the transformer on
+the reward -log(1 - g).
+"""
 
 import math
 
@@ -9,21 +13,24 @@ from torch import nn
 from torch.nn.functional import softplus
 
 from calib.agents.agent import Agent
+from calib.agents.checkpoints import restore, state_of
 from calib.agents.presets import Preset
-from calib.grounding.arena import Arena, transitions_of
+from calib.core.progress import progress_bar
+from calib.grounding.checkpoints import GroundingProgress
 from calib.grounding.config import GaratConfig
+from calib.grounding.environment import TrainingEnvironment, transitions_of
 from calib.learning.batches import Transitions
 from calib.learning.discriminator import Discriminator
 from calib.policies.transformer import ActionTransformer
-from calib.progress import progress_bar
-from calib.simulators.corrections import Move
+from calib.simulators.corrections import CorrectedStep
 
 _BATCH = 256
-_KEPT_STEPS = 500_000  # the newest, for a stand-in to learn from
+_KEPT_STEPS = 500_000  # the newest, for a surrogate to learn from
+_ROUNDS_IN_CHECKPOINT = 10  # about 20 s with the default settings
 
 
-class Referee:
-    """Pays the transformer -log(1 - g), for (s, a, s') with the agent's own action."""
+class DiscriminatorReward:
+    """-log(1 - g), for (s, a, s') with the agent's own action."""
 
     def __init__(self, real: Transitions, settings: GaratConfig, device: str) -> None:
         self.real, self.updates = real.to(torch.device(device)), settings.discriminator_updates
@@ -31,28 +38,33 @@ class Referee:
             real, True, settings.discriminator_hidden, settings.penalty, settings.discriminator_lr
         ).to(device)
         self.optimiser = self.discriminator.configure_optimizers()
-        self.moves: list[Move] = []
+        self.steps: list[CorrectedStep] = []
 
     @torch.no_grad()
-    def pay(self, move: Move) -> np.ndarray:
-        self.moves.append(move)
-        simulated = transitions_of([move]).to(self.discriminator.device)
+    def __call__(self, step: CorrectedStep) -> np.ndarray:
+        self.steps.append(step)
+        simulated = transitions_of([step]).to(self.discriminator.device)
         return softplus(self.discriminator(simulated)).cpu().numpy()
 
-    def update(self, moves: list[Move]) -> None:
-        simulated = transitions_of(moves).to(self.discriminator.device)
+    def update(self) -> list[CorrectedStep]:
+        """Train on the steps since the last update, and return them."""
+        steps, self.steps = self.steps, []
+        simulated = transitions_of(steps).to(self.discriminator.device)
         for _ in range(self.updates):
             self.optimiser.zero_grad()
             self.discriminator.loss(self.real.sample(_BATCH), simulated.sample(_BATCH)).backward()
             self.optimiser.step()
+        return steps
 
 
-def train_garat(arena: Arena, settings: GaratConfig) -> tuple[list[ActionTransformer], Transitions]:
-    """The transformer after each round, and the simulator's own transitions on the way."""
-    referee = Referee(arena.real, settings, arena.device)
-    env = arena.game(settings.starts, referee.pay)
+def train_garat(
+    setup: TrainingEnvironment, settings: GaratConfig
+) -> tuple[list[ActionTransformer], Transitions | None]:
+    """The transformer after each round, and for a black box its own transitions on the way."""
+    reward = DiscriminatorReward(setup.real, settings, setup.stage.device)
+    env = setup.make_env(settings.starts, reward)
     length = max(settings.round_steps // env.num_envs, 2)
-    log_std = math.log(settings.noise * arena.action_deviation)
+    log_std = math.log(settings.noise * setup.action_deviation)
     preset = Preset(
         PPO,
         simulations=env.num_envs,
@@ -64,13 +76,37 @@ def train_garat(arena: Arena, settings: GaratConfig) -> tuple[list[ActionTransfo
         | {"ent_coef": settings.entropy_weight},
         network={"net_arch": settings.hidden, "activation_fn": nn.ReLU, "log_std_init": log_std},
     )
-    agent, transformers = Agent(env, preset, arena.seed, arena.device), []
-    with progress_bar("Grounding", settings.rounds, " rounds") as bar:
-        for number in range(settings.rounds):
+    agent = Agent(env, preset, setup.seed, setup.stage.device)
+    progress = GroundingProgress.resume(setup.stage.checkpoint)
+    if progress.learners:
+        restore(agent, progress.learners["agent"])
+        reward.discriminator.load_state_dict(progress.learners["discriminator"])
+        reward.optimiser.load_state_dict(progress.learners["optimiser"])
+    done = len(progress.networks)
+    with progress_bar("Grounding", settings.rounds, " rounds", initial=done) as bar:
+        for number in range(done, settings.rounds):
+            if number and not number % _ROUNDS_IN_CHECKPOINT:
+                agent.restart((setup.seed + number) % 2**32)  # as a resumed run must
             # The discriminator is untrained in the first round, so the transformer stays put.
             agent.train_round(progress=number / settings.rounds, frozen=not number)
-            referee.update(referee.moves[-length:])
-            del referee.moves[: -_KEPT_STEPS // env.num_envs]
-            transformers.append(ActionTransformer((agent.gaussian(),)))
+            steps = reward.update()
+            if not setup.can_set_state:
+                progress.rollouts = _newest(progress.rollouts, transitions_of(steps, applied=True))
+            progress.networks.append(agent.gaussian())
+            if number + 1 == settings.rounds or not (number + 1) % _ROUNDS_IN_CHECKPOINT:
+                progress.learners = {
+                    "agent": state_of(agent),
+                    "discriminator": reward.discriminator.state_dict(),
+                    "optimiser": reward.optimiser.state_dict(),
+                }
+                progress.save(setup.stage.checkpoint)
             bar.update()
-    return transformers, transitions_of(referee.moves, applied=True)
+    return [ActionTransformer((network,)) for network in progress.networks], progress.rollouts
+
+
+def _newest(earlier: Transitions | None, latest: Transitions) -> Transitions:
+    if earlier is None:
+        return latest
+    return Transitions(
+        *(torch.cat(pair)[-_KEPT_STEPS:] for pair in zip(earlier, latest, strict=True))
+    )

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import torch
 
+from calib.core.progress import progress_bar
 from calib.grounding.steps import LoggedSteps
 from calib.policies.regression import network_of, with_network
 from calib.policies.transformer import ActionTransformer
-from calib.progress import progress_bar
 
 _UPDATES, _BATCH, _RATE, _DECAY = 300, 256, 2e-3, 0.05
 _RESTRAINT = 0.05  # weight of a correction's size, which keeps it at zero where it has no effect
@@ -30,7 +30,7 @@ def refine(
     with progress_bar("Refining", rounds, " rounds") as bar:
         for _ in range(rounds):
             centres = (actions + network(inputs).detach()).clamp(-limit, limit)
-            residuals, slopes = (
+            residuals, jacobians = (
                 torch.tensor(x, dtype=torch.float32) for x in steps.linearise(centres.numpy())
             )
             typical = residuals.norm(dim=1).median() + 1e-6
@@ -39,7 +39,7 @@ def refine(
                 wanted = actions[rows] + corrections
                 applied = wanted.clamp(-limit, limit)
                 moved = (applied - centres[rows])[:, None]
-                errors = residuals[rows] + (slopes[rows] * moved).sum(dim=2)
+                errors = residuals[rows] + (jacobians[rows] * moved).sum(dim=2)
                 # Squared up to the typical error and linear beyond, since contacts make outliers.
                 misfit = (errors.square().sum(dim=1) / typical**2 + 1).sqrt()
                 # Past the limit the misfit has no slope, so the excess is pulled back instead.

@@ -1,13 +1,15 @@
-"""Where PyTorch computes, and on how many threads."""
+"""Where PyTorch computes, on how many threads, and how its files are read."""
 
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 
 
 @contextmanager
@@ -33,3 +35,8 @@ def own_random_state() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+
+def load_tensors(path: Path) -> Any:
+    """A file of tensors and plain values. A pickle of anything else is refused, and never run."""
+    return torch.load(path, map_location="cpu", weights_only=True)

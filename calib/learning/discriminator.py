@@ -7,7 +7,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 from calib.learning.batches import Batch, Transitions
 from calib.learning.networks import Standardise, gradient_penalty, mlp
 from calib.learning.views import ViewNetwork, transition_features

@@ -19,10 +19,11 @@ from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 
-from calib.errors import InputError
-from calib.files import CHECKPOINT_SECONDS, reading, staged, write_text
+from calib.core.files import CHECKPOINT_SECONDS, reading, staged, write_text
+from calib.core.progress import progress_bar
+from calib.core.resuming import check_resumable
 from calib.learning.batches import RandomBatches
-from calib.progress import progress_bar
+from calib.learning.devices import load_tensors
 
 CHECKPOINTS, LOGS = "checkpoints", "logs"
 
@@ -30,13 +31,9 @@ CHECKPOINTS, LOGS = "checkpoints", "logs"
 def claim_checkpoints(folder: Path, inputs: Iterable[np.ndarray]) -> None:
     """Refuse checkpoints that other inputs made: a file can change and keep its name."""
     digest = hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()
-    path = folder / CHECKPOINTS / "inputs.sha256"
-    if path.exists() and path.read_bytes() != digest.encode():
-        raise InputError(
-            f"The unfinished run in {folder} was begun on other data, or with another policy. "
-            "Delete it, or choose another folder with --out."
-        )
-    write_text(path, digest)
+    record, name = f"{CHECKPOINTS}/inputs.sha256", "dataset or policy"
+    check_resumable(folder, record, lambda path: {name: path.read_text("utf-8")}, {name: digest})
+    write_text(folder / record, digest)
 
 
 @dataclass(frozen=True)
@@ -52,8 +49,12 @@ class Stage:
         """Call this before building the module, whose first weights are random."""
         torch.manual_seed(int(np.random.SeedSequence([*self.seed, *keys]).generate_state(1)[0]))
 
+    @property
+    def checkpoint(self) -> Path | None:
+        return self.folder and self.folder / CHECKPOINTS / f"{self.name}.ckpt"
+
     def train(self, module: LightningModule, batches: RandomBatches, epochs: int) -> None:
-        path = self.folder and self.folder / CHECKPOINTS / f"{self.name}.ckpt"
+        path = self.checkpoint
         with _quiet(), progress_bar(self.name.capitalize(), epochs, " rounds") as bar:
             trainer = Trainer(
                 accelerator=self.device,
@@ -69,7 +70,7 @@ class Stage:
             resumed = path if path and path.exists() else None
             if resumed:
                 with reading(resumed, "Delete it to repeat that stage."):
-                    torch.load(resumed, map_location="cpu", weights_only=True)
+                    load_tensors(resumed)
             try:
                 trainer.fit(module, batches, ckpt_path=resumed, weights_only=True)
             except SIGTERMException:

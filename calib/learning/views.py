@@ -9,7 +9,7 @@ from torch.nn.functional import one_hot
 
 from calib.learning.batches import Transitions
 from calib.learning.networks import mlp
-from calib.simulators.grid.views import CODES, SIDE, SYMBOLIC_SHAPE
+from calib.models.grid.views import CODES, SIDE, SYMBOLIC_SHAPE
 
 ACTIONS = 7  # all of MiniGrid's
 _CHANNELS = (8, 16, 16)

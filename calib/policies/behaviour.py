@@ -1,24 +1,31 @@
 """The policy that a backend rolls out: given, stored with the data, or learned from them."""
 
 import math
+from typing import Literal, NamedTuple
 
-from calib.datasets.problem import Problem
+from calib.datasets.log import Log
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.trainer import Stage
+from calib.models.task import Task
 from calib.policies.categorical import CategoricalCloning
 from calib.policies.cloning import BehaviourCloning
 from calib.policies.gaussian import GaussianActor
 from calib.policies.stored import StoredPolicy, load_policy
 from calib.policies.valuedice import ValueDice
-from calib.simulators.interface import Task
 
 _UPDATES_IN_EPOCH = 200
 
 
-def given_policy(problem: Problem, path: str | None) -> StoredPolicy | None:
+class Behaviour(NamedTuple):
+    policy: StoredPolicy
+    source: Literal["given", "stored"]
+
+
+def known_behaviour(log: Log, task: Task, path: str | None) -> Behaviour | None:
     """The policy at `path`, or else the one that the dataset's file carries."""
-    path = path or problem.training.episodes.origin.policy_file
-    return load_policy(path).for_task(problem.world.task) if path else None
+    if not (file := path or log.episodes.origin.policy_file):
+        return None
+    return Behaviour(load_policy(file).for_task(task), "given" if path else "stored")
 
 
 def learn_policy(

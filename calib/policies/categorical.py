@@ -11,13 +11,13 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 from calib.learning.batches import Batch, Transitions
 from calib.learning.networks import to_numpy
 from calib.learning.trainer import annealed
 from calib.learning.views import ViewNetwork, view_features
+from calib.models.task import Task
 from calib.policies.stored import CHECKPOINT_KEY, VIEW_KEY
-from calib.simulators.interface import Task
 
 HIDDEN = (128,)
 

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.distributions import Normal
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 from calib.learning.batches import Transitions
 from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
-from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy
+from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy, to_tensors
 
 LOG_STD_RANGE = (-5.0, 2.0)
 
@@ -50,8 +49,4 @@ class GaussianActor(LightningModule):
         )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # Tensors and text are what `weights_only=True` admits.
-        checkpoint[CHECKPOINT_KEY] = {
-            key: str(value) if value.dtype.kind == "U" else torch.tensor(value)
-            for key, value in self.export().to_arrays().items()
-        }
+        checkpoint[CHECKPOINT_KEY] = to_tensors(self.export())

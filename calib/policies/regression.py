@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
+from calib.core.progress import progress_bar
 from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
 from calib.policies.stored import MlpPolicy
-from calib.progress import progress_bar
 
 _BATCH, _RATE, _SNAPSHOTS = 256, 3e-3, 10
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}

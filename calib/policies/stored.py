@@ -10,12 +10,12 @@ from typing import Any, Protocol, Self
 import h5py
 import numpy as np
 
+from calib.core.errors import InputError
+from calib.core.files import UNREADABLE, cause_of, staged
 from calib.datasets.d4rl import POLICY_GROUP
-from calib.errors import InputError
-from calib.files import UNREADABLE, cause_of, staged
-from calib.simulators.interface import Task
+from calib.models.task import Task
 
-Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
+type Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
 POLICY_FILE = "policy.npz"  # in an agent's folder
 CHECKPOINT_KEY = "policy"  # where a Lightning checkpoint holds these arrays
 VIEW_KEY = "view_shape"  # only a MiniGrid policy's arrays have it
@@ -158,7 +158,9 @@ def load_policy(path: str | os.PathLike[str]) -> StoredPolicy:
         if h5py.is_hdf5(path):
             return MlpPolicy.from_arrays(_d4rl_arrays(path))
         if path.suffix == ".ckpt":
-            return _from_arrays(_checkpoint_arrays(path))
+            from calib.learning.devices import load_tensors  # PyTorch takes seconds to import
+
+            return _from_arrays(arrays_of(load_tensors(path)[CHECKPOINT_KEY]))
         with np.load(path, allow_pickle=False) as archive:
             return _from_arrays(dict(archive))
     except UNREADABLE as error:
@@ -179,11 +181,16 @@ def save_policy(policy: StoredPolicy, path: Path) -> None:
         np.savez(draft, allow_pickle=False, **policy.to_arrays())
 
 
-def _checkpoint_arrays(path: Path) -> dict[str, np.ndarray]:
+def to_tensors(policy: StoredPolicy) -> dict[str, Any]:
+    """Tensors and text are what `torch.load(weights_only=True)` admits."""
     import torch
 
-    arrays = torch.load(path, map_location="cpu", weights_only=True)[CHECKPOINT_KEY]
-    return {key: np.array(v) if isinstance(v, str) else v.numpy() for key, v in arrays.items()}
+    arrays = policy.to_arrays().items()
+    return {key: str(a) if a.dtype.kind == "U" else torch.tensor(a) for key, a in arrays}
+
+
+def arrays_of(tensors: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    return {key: np.array(v) if isinstance(v, str) else v.numpy() for key, v in tensors.items()}
 
 
 def _d4rl_arrays(path: Path) -> dict[str, np.ndarray]:

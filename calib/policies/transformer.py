@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from calib.files import staged
+from calib.core.files import staged
+from calib.models.task import Task
 from calib.policies.stored import MlpPolicy
-from calib.simulators.interface import Task
 
 
 @dataclass(frozen=True)

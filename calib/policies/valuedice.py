@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from calib.errors import InputError
+from calib.core.errors import InputError
 from calib.learning.batches import Batch, Transitions
 from calib.learning.networks import gradient_penalty, initialise_orthogonally, mlp
 from calib.policies.gaussian import GaussianActor

@@ -1,17 +1,18 @@
 """Many MuJoCo simulations of one task, each with its own parameters."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from calib.simulators.interface import Step, Transform, chosen_rows
-from calib.simulators.model_parameters import position_driven, write_values
-from calib.simulators.models import quiet_mujoco
-from calib.simulators.parameters import Parameter
+from calib.models.mujoco.actuators import NO_JOINT, actuator_joints, position_driven
+from calib.models.mujoco.model import MujocoModel
+from calib.models.mujoco.parameters import write_values
+from calib.models.mujoco.specs import quiet_mujoco
+from calib.models.task import Transform
+from calib.simulators.interface import Step, chosen_rows
 from calib.simulators.profiler import without_profiler
-from calib.simulators.tasks import MujocoTask
 
 _TORSO = 1  # body id
 
@@ -23,27 +24,21 @@ class MujocoSimulator:
     which suits callers that use neither rewards nor the force columns.
     """
 
-    def __init__(
-        self,
-        task: MujocoTask,
-        model: mujoco.MjModel,
-        size: int,
-        free: Sequence[Parameter],
-        fixed: Sequence[tuple[Parameter, float]],
-        threads: int,
-        forces: bool,
-    ) -> None:
-        self.task, self.model, self.size = task, model, size
-        self._parameters = [*free, *(parameter for parameter, _ in fixed)]
-        self._fixed_values = np.array([value for _, value in fixed])
+    def __init__(self, model: MujocoModel, size: int, forces: bool) -> None:
+        task, compiled = model.task, model.compile()
+        self.task, self.compiled, self.size = task, compiled, size
+        # A fixed value is written again after each free one that could overwrite it.
+        held = model.held if model.free else []
+        self._parameters = [*model.free, *held]
+        self._fixed_values = np.array([model.fixed[parameter.name] for parameter in held])
         self._computes_forces = forces and task.needs_forces
-        self._batch = Batch(model, size, threads, persistent=self._computes_forces)
+        self._batch = Batch(compiled, size, model.threads, persistent=self._computes_forces)
         self._qpos, self._qvel = self._batch.bind("qpos"), self._batch.bind("qvel")
         self._ctrl, self._warmstart = self._batch.bind("ctrl"), self._batch.bind("qacc_warmstart")
-        self._forces = np.zeros((size, 6 * model.nbody if task.force_size else 0))
+        self._forces = np.zeros((size, 6 * compiled.nbody if task.force_size else 0))
         self._contacts = self._batch.bind("ncon") if self._computes_forces else np.zeros(size)
-        self._scratch = mujoco.MjData(model) if self._computes_forces else None
-        self._fresh_history = self._batch.bind("history")[0].copy() if model.nhistory else None
+        self._scratch = mujoco.MjData(compiled) if self._computes_forces else None
+        self._fresh_history = self._batch.bind("history")[0].copy() if compiled.nhistory else None
         self._x = np.zeros(size)  # forward position at the last step, m
 
     @property
@@ -58,31 +53,36 @@ class MujocoSimulator:
 
     def reset(self, rng: np.random.Generator, which: np.ndarray | None = None) -> np.ndarray:
         count = self.size if which is None else int(which.sum())
-        return self.set_state(self.task.reset_states(self.model.qpos0, count, rng), which)
+        return self.set_state(self.task.reset_states(self.compiled.qpos0, count, rng), which)
 
     def set_state(self, states: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
         rows, nq, size = chosen_rows(self.size, which), self.task.nq, self.task.nq + self.task.nv
         self._qpos[rows], self._qvel[rows] = states[:, :nq], states[:, nq:size]
         self._warmstart[rows] = self._forces[rows] = 0
         self._x[rows] = states[:, 0]
-        if self.model.nhistory:
+        if self.compiled.nhistory:
             self._set_history(rows, states[:, size:])
         return self.task.observe(states[:, :size], self._forces[rows])
 
+    @cached_property
+    def _servos(self) -> tuple[np.ndarray, np.ndarray]:
+        """The actuators whose command is a joint's target position, and those joints."""
+        joints = actuator_joints(self.compiled)
+        servos = np.flatnonzero(position_driven(self.compiled) & (joints != NO_JOINT))
+        return servos, joints[servos]
+
     def _set_history(self, rows: np.ndarray, past: np.ndarray) -> None:
         """`past` holds earlier commands, the oldest first. With none, all were at rest."""
-        model, history, skip = self.model, self._batch.bind("history"), self.task.frame_skip
+        compiled, history, skip = self.compiled, self._batch.bind("history"), self.task.frame_skip
         if not past.size:
-            past = np.zeros((len(rows), model.nu))
-            servos = position_driven(model) & (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT)
-            past[:, servos] = self._qpos[rows][
-                :, model.jnt_qposadr[model.actuator_trnid[servos, 0]]
-            ]
-        past = past.reshape(len(rows), -1, model.nu)
+            past = np.zeros((len(rows), compiled.nu))
+            servos, joints = self._servos
+            past[:, servos] = self._qpos[rows][:, compiled.jnt_qposadr[joints]]
+        past = past.reshape(len(rows), -1, compiled.nu)
         self._batch.bind("time")[rows], history[rows] = 0, self._fresh_history
-        for actuator, samples in enumerate(model.actuator_history[:, 0].tolist()):
+        for actuator, samples in enumerate(compiled.actuator_history[:, 0].tolist()):
             # A buffer is a spare slot, a cursor, the times, and then the values.
-            first = model.actuator_historyadr[actuator] + 2 + samples
+            first = compiled.actuator_historyadr[actuator] + 2 + samples
             steps = (np.arange(-samples, 0) // skip).clip(-past.shape[1])
             history[rows, first : first + samples] = past[:, steps, actuator]
 
@@ -95,7 +95,7 @@ class MujocoSimulator:
             self._update_forces()
         states = self.states
         x = states[:, 0].copy() if xpos is None else xpos[:, _TORSO, 0].copy()
-        speed = np.where(diverged, 0, x - self._x) / (self.model.opt.timestep * task.frame_skip)
+        speed = np.where(diverged, 0, x - self._x) / (self.compiled.opt.timestep * task.frame_skip)
         self._x = x
         healthy = task.is_healthy(states)
         return Step(
@@ -104,14 +104,14 @@ class MujocoSimulator:
             terminated=diverged | (~healthy & task.terminate_when_unhealthy),
         )
 
-    def replay(
-        self, states: np.ndarray, actions: np.ndarray, transform: Transform | None = None
+    def rollout(
+        self, starts: np.ndarray, commands: np.ndarray, transform: Transform | None = None
     ) -> np.ndarray:
-        self.set_state(states)
-        visited = np.empty((self.size, actions.shape[1], self.task.nq + self.task.nv))
+        self.set_state(starts)
+        visited = np.empty((self.size, commands.shape[1], self.task.nq + self.task.nv))
         diverged = np.zeros(self.size, bool)
-        for step in range(actions.shape[1]):
-            applied = actions[:, step]
+        for step in range(commands.shape[1]):
+            applied = commands[:, step]
             if transform:
                 applied = transform(self.task.observe(self.states, self._forces), applied)
             diverged |= self._advance(applied)
@@ -135,5 +135,5 @@ class MujocoSimulator:
         self._forces[:] = 0
         for simulation in np.flatnonzero(self._contacts).tolist():
             self._batch.get_data(simulation, self._scratch)
-            mujoco.mj_rnePostConstraint(self.model, self._scratch)
+            mujoco.mj_rnePostConstraint(self.compiled, self._scratch)
             self._forces[simulation] = forces

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calib.simulators.interface import PlainTask, Step, Task, chosen_rows
+from calib.models.task import PlainTask, Task
+from calib.simulators.interface import Policy, Step, chosen_rows
 
-Policy = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 STEPS_FROM_A_STATE = 4  # longer rollouts drift from the data, through the policy's mistakes
 
 
-class Move(NamedTuple):
+class CorrectedStep(NamedTuple):
     """One step of every simulation. Observations hold the state's columns only."""
 
     observations: np.ndarray
@@ -21,8 +21,8 @@ class Move(NamedTuple):
     step: Step
 
 
-class CorrectionGame:
-    """A Simulator that observes (s, a), applies clip(a + correction), and pays by `payoff`.
+class CorrectionSimulator:
+    """A Simulator that observes (s, a), applies clip(a + correction), and is rewarded by `reward`.
 
     GARAT's transformer and RARL's adversary both learn in it. With `states`, episodes are a few
     steps from one of those.
@@ -33,11 +33,11 @@ class CorrectionGame:
         simulator: Any,
         task: Task,
         policy: Policy,
-        payoff: Callable[[Move], np.ndarray],
+        reward: Callable[[CorrectedStep], np.ndarray],
         largest_correction: float,
         states: np.ndarray | None = None,
     ) -> None:
-        self.simulator, self.policy, self.payoff, self.states = simulator, policy, payoff, states
+        self.simulator, self.policy, self.reward, self.states = simulator, policy, reward, states
         self.size: int = simulator.size
         self._columns, self._limit = task.observed_state_size, task.action_limit
         self.task = PlainTask(
@@ -67,7 +67,7 @@ class CorrectionGame:
         applied = (proposed + actions).clip(-self._limit, self._limit)
         step = self.simulator.step(applied)
         after = step.observations[:, : self._columns]
-        rewards = self.payoff(Move(before, proposed, applied, after, step))
+        rewards = self.reward(CorrectedStep(before, proposed, applied, after, step))
         self._pairs, self._ages = self._propose(step.observations), self._ages + 1
         over = (self._ages == STEPS_FROM_A_STATE) & (self.states is not None)
         return Step(self._pairs.copy(), rewards, step.terminated | over, step.truncated)

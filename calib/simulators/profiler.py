@@ -11,7 +11,10 @@ from mujoco import _functions
 # their own clock back if they are asked to clear it.
 # Outside Windows, a symbol is also found through an extension module that links to its library.
 _LIBRARY = ctypes.CDLL("mujoco.dll" if sys.platform == "win32" else _functions.__file__)
-_CLOCK = ctypes.c_void_p.in_dll(_LIBRARY, "mjcb_time")
+try:
+    _CLOCK = ctypes.c_void_p.in_dll(_LIBRARY, "mjcb_time")
+except ValueError:  # a build that does not export it is only slower
+    _CLOCK = ctypes.c_void_p()
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """A simulator whose actions pass through a function first."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from calib.simulators.interface import Step, Task, Transform, chosen_rows
+from calib.models.model import ActionRandomisation
+from calib.models.task import Task, Transform
+from calib.simulators.interface import Step, chosen_rows
 
 
 def applied_actions(
@@ -15,35 +17,30 @@ def applied_actions(
     return transform(seen, np.clip(actions, -limit, limit)).clip(-limit, limit)
 
 
-class Doubt(NamedTuple):
-    """How wrong a grounding may still be. An agent would learn to exploit exactly that."""
-
-    share: float = 0.0  # of the correction
-    size: float = 0.0  # of any further error in an action, as a share of the action limit
-
-
 class Grounding:
-    """A transform for `size` simulations. With a doubt, each episode gets its own version."""
+    """A transform for `size` simulations. With randomisation, each episode gets its own version."""
 
-    def __init__(self, task: Task, transform: Transform, doubt: Doubt | None, size: int) -> None:
-        self.task, self.transform, self._doubt = task, transform, doubt
+    def __init__(
+        self, task: Task, transform: Transform, randomisation: ActionRandomisation | None, size: int
+    ) -> None:
+        self.task, self.transform, self._randomisation = task, transform, randomisation
         self._shares = np.ones((size, 1))
         self._gains, self._offsets = np.zeros((2, size, task.action_size))
 
     def begin(self, rng: np.random.Generator, rows: np.ndarray) -> None:
-        if self._doubt:
+        if self._randomisation:
             self._rng, shape = rng, (2, len(rows), self.task.action_size)
-            self._shares[rows] = 1 + self._doubt.share * rng.uniform(-1, 1, (len(rows), 1))
-            self._gains[rows], self._offsets[rows] = rng.normal(0, self._doubt.size, shape)
+            self._shares[rows] = 1 + self._randomisation.share * rng.uniform(-1, 1, (len(rows), 1))
+            self._gains[rows], self._offsets[rows] = rng.normal(0, self._randomisation.size, shape)
 
     def __call__(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
         applied = applied_actions(self.task, self.transform, observations, actions)
-        if not self._doubt:
+        if not self._randomisation:
             return applied
         limit = self.task.action_limit
         actions = np.clip(actions, -limit, limit)
         applied = (actions + self._shares * (applied - actions)) * (1 + self._gains)
-        return (applied + limit * self._rng.normal(self._offsets, self._doubt.size)).clip(
+        return (applied + limit * self._rng.normal(self._offsets, self._randomisation.size)).clip(
             -limit, limit
         )
 
@@ -56,11 +53,15 @@ class TransformedSimulator:
     """It is settable if `simulator` is."""
 
     def __init__(
-        self, simulator: Any, task: Task, transform: Transform, doubt: Doubt | None = None
+        self,
+        simulator: Any,
+        task: Task,
+        transform: Transform,
+        randomisation: ActionRandomisation | None = None,
     ) -> None:
         self.simulator, self.grounding = (
             simulator,
-            Grounding(task, transform, doubt, simulator.size),
+            Grounding(task, transform, randomisation, simulator.size),
         )
         self.size: int = simulator.size
         self._observations = np.zeros((self.size, task.observation_size))
@@ -85,8 +86,8 @@ class TransformedSimulator:
         self._remember(step.observations, None)
         return step._replace(rewards=step.rewards + self.grounding.refund(actions, applied))
 
-    def replay(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self.simulator.replay(states, actions, self.grounding)
+    def rollout(self, starts: np.ndarray, commands: np.ndarray) -> np.ndarray:
+        return self.simulator.rollout(starts, commands, self.grounding)
 
     def _remember(self, observations: np.ndarray, which: np.ndarray | None) -> np.ndarray:
         self._observations[chosen_rows(self.size, which)] = observations

@@ -1,1 +1,1 @@
-"""MiniGrid: level generators, batched simulation, and the environments."""
+"""MiniGrid's batched simulator, its planner and its registered environments."""

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from calib.simulators.grid.levels import GOAL, HEADINGS, LAVA, WALL, Levels
-from calib.simulators.grid.tasks import FORWARD, LEFT, RIGHT, GridTask
-from calib.simulators.grid.views import encode, look
+from calib.models.grid.levels import GOAL, HEADINGS, LAVA, WALL, Levels
+from calib.models.grid.tasks import FORWARD, LEFT, RIGHT, GridTask
+from calib.models.grid.views import encode, look
 from calib.simulators.interface import Step, chosen_rows
 
 

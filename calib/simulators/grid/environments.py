@@ -9,9 +9,9 @@ from minigrid.core.mission import MissionSpace
 from minigrid.envs import FourRoomsEnv
 from minigrid.minigrid_env import MiniGridEnv
 
-from calib.simulators.grid.levels import OBSTACLES_SIDE, obstacle_levels
-from calib.simulators.grid.tasks import FORWARD, GREY_OBSTACLES, OBSTACLES
-from calib.simulators.grid.views import CODES, GREY_SHAPE, decode, encode
+from calib.models.grid.levels import OBSTACLES_SIDE, obstacle_levels
+from calib.models.grid.tasks import FORWARD, GREY_OBSTACLES, OBSTACLES
+from calib.models.grid.views import CODES, GREY_SHAPE, decode, encode
 
 
 class Slippery(MiniGridEnv):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from calib.models.grid.levels import EMPTY, GOAL, HEADINGS
 from calib.simulators.grid.batched import GridSimulator
-from calib.simulators.grid.levels import EMPTY, GOAL, HEADINGS
 
 MISTAKES = 0.1  # the chance of a random action
 _FAR = 10_000

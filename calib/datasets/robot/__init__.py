@@ -1,0 +1,1 @@
+"""Reading a robot's tables of samples."""

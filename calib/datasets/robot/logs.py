@@ -1,0 +1,123 @@
+"""A robot's log files as episodes, with what is wrong with them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calib.core.errors import InputError
+from calib.core.progress import progress_bar
+from calib.datasets.columns import check_size
+from calib.datasets.log import Finding
+from calib.datasets.robot.columns import Layout, find_columns
+from calib.datasets.robot.timing import Timing, episodes_in, measure_timing
+from calib.datasets.tables import Table, open_table
+from calib.models.robot.config import SECONDS, RobotConfig
+
+type Stretch = dict[str, np.ndarray]  # for each role that the logs have, (samples, its columns)
+_FEWEST_SAMPLES = 10  # in a stretch
+
+
+@dataclass(frozen=True)
+class Logs:
+    """Samples as they were logged, with time in seconds and joints in the layout's order."""
+
+    name: str
+    rows: int
+    columns: dict[str, list[str]]
+    stretches: list[Stretch]
+    timing: Timing
+    findings: list[Finding]
+
+    def joined(self, role: str) -> np.ndarray:
+        return np.concatenate([stretch[role] for stretch in self.stretches])
+
+
+def open_logs(sources: Any) -> list[Table]:
+    sources = sources if isinstance(sources, list | tuple) else [sources]
+    if not sources or not all(isinstance(source, str | os.PathLike) for source in sources):
+        raise InputError("No log was given. With --model, name CSV, TSV or Parquet files.")
+    paths = [Path(source).expanduser() for source in sources]
+    # A LeRobot dataset is a folder, with its frames under data/.
+    found = [sorted(path.glob("data/**/*.parquet")) or [path] for path in paths]
+    return [open_table(path) for group in found for path in group]
+
+
+def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> Logs:
+    name = tables[0].name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
+    columns, files, rows = _shared_columns(tables, layout, config, name), [], 0
+    with progress_bar("Reading", len(tables), " files") as bar:
+        for table in tables:
+            file, count = _read_file(table, columns, config)
+            files.append(file)
+            rows += count
+            check_size(name, 32 * rows * sum(map(len, columns.values())))
+            bar.update()
+
+    timing, stretches, short = measure_timing([file["time"][:, 0] for file in files], name), [], 0
+    for file in files:
+        for kept in episodes_in(file["time"][:, 0], file.get("episode", 0 * file["time"])[:, 0]):
+            if len(kept) < _FEWEST_SAMPLES:
+                short += len(kept)
+            else:
+                stretches.append({role: part[kept] for role, part in file.items()})
+    if not stretches:
+        raise InputError(f"{name} has no {_FEWEST_SAMPLES} whole rows in a row. Give a longer log.")
+    incomplete = rows - sum(len(file["time"]) for file in files)
+    findings = [
+        Finding("not_finite", incomplete, "rows have an empty or NaN cell; left out"),
+        Finding("repeats", timing.repeats, "rows repeat the time before them; left out"),
+        Finding(
+            "dropouts", timing.dropouts, "samples are missing; the command before each is held"
+        ),
+        Finding("short", short, "rows lie in stretches too short to use; left out"),
+        Finding("gaps", timing.gaps, "gaps in time; an episode ends at each"),
+        Finding(
+            "jitter",
+            rows * (timing.jitter > 0.02),
+            f"rows are unevenly timed, by {timing.jitter:.0%} of a period; resampled",
+        ),
+    ]
+    return Logs(name, rows, columns, stretches, timing, [f for f in findings if f.rows])
+
+
+def _read_file(
+    table: Table, columns: dict[str, list[str]], config: RobotConfig
+) -> tuple[Stretch, int]:
+    """Its whole rows, and how many rows it has that are not blank."""
+    names = [name for group in columns.values() for name in group]
+    values = table.read(names)
+    values = values[~np.isnan(values).all(axis=1)]
+    finite = np.isfinite(values)
+    if not finite.any(axis=0).all():
+        empty = names[finite.any(axis=0).argmin()]
+        raise InputError(f"The column {empty} of {table.name} holds no number.")
+    parts = np.hsplit(values, np.cumsum([len(group) for group in columns.values()])[:-1])
+    file = dict(zip(columns, parts, strict=True))
+    if config.rate:
+        file["time"] = np.arange(len(values))[:, None] / config.rate
+    else:
+        file["time"] = file["time"] * SECONDS[config.time_unit]
+    return {role: part[finite.all(axis=1)] for role, part in file.items()}, len(values)
+
+
+def _shared_columns(
+    tables: Sequence[Table], layout: Layout, config: RobotConfig, name: str
+) -> dict[str, list[str]]:
+    given = ({"time": "none"} if config.rate else {}) | config.columns
+    common = [column for column in tables[0].columns if all(column in t.columns for t in tables)]
+    try:
+        columns = find_columns(common, layout, given, name)
+    except InputError:
+        if len(common) < max(len(table.columns) for table in tables):
+            # The file with the fewest columns is the likeliest cause, so let it speak first.
+            barest = min(tables, key=lambda table: len(table.columns))
+            find_columns(barest.columns, layout, given, barest.name)
+        raise
+    if ("time" in columns) == bool(config.rate):
+        cause = "was given both a time column and --rate" if config.rate else "has no time column"
+        raise InputError(f"{name} {cause}. Give either --rate HZ or --columns time=NAME.")
+    return columns

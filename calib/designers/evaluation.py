@@ -1,0 +1,32 @@
+"""How a design's error is measured where the simulator's state cannot be set."""
+
+import numpy as np
+import torch
+
+from calib.designers.rollouts import Rollouts
+from calib.estimation.assessment import Evaluator
+from calib.estimation.evaluators.levels import LevelEvaluator
+from calib.estimation.evaluators.surrogate import Surrogate, SurrogateEvaluator
+from calib.estimation.problem import Problem
+from calib.learning.batches import Transitions
+from calib.models.mujoco.model import MujocoModel
+
+_STEPS = 40_000  # a surrogate gains little from more
+
+
+def make_evaluator(problem: Problem, rollouts: Rollouts, design: np.ndarray) -> Evaluator | None:
+    """None where the problem's own evaluator serves."""
+    if isinstance(problem.model, MujocoModel):
+        return None
+    torch.manual_seed(problem.seed)
+
+    def simulate(at: np.ndarray) -> Transitions:
+        designs = torch.tensor(at)[None]
+        return rollouts.run(lambda size: designs.expand(size, -1), _STEPS, _STEPS)[0]
+
+    if problem.model.task.action_choices:
+        return LevelEvaluator(simulate(rollouts.start), simulate(design))
+    real = Transitions.of(problem.log.episodes)
+    return SurrogateEvaluator(
+        *(Surrogate.learn(simulate(at), real) for at in (rollouts.start, design))
+    )

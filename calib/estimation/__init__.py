@@ -1,0 +1,1 @@
+"""What the backends share: the problem, the solver, selection, uncertainty and assessment."""

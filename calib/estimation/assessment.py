@@ -1,0 +1,67 @@
+"""The verdict on a fit. Evaluators measure, and only this module judges."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from calib.datasets.log import Log
+from calib.models.model import Model
+
+type Verdict = Literal["good", "approximate", "poor"]
+type Remainder = Literal["rounding", "noise", "structure", "unknown"]
+
+_CLEARLY_BETTER = 0.8  # calibrated error over nominal error; test samples differ by less
+_MOST_UNEXPLAINED = 0.5  # of the motion; past this, a model is nearer to a guess than to the truth
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Errors on the test data."""
+
+    nominal_error: float  # today's engine at the starting values
+    calibrated_error: float
+    transitions: int
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    validation: Validation
+    remainder: Remainder  # what the calibrated model leaves; unknown if the measure cannot tell
+    unexplained: float  # the share of the motion that it misses, beyond any noise
+    floor: float = 0.0  # the error that a perfect model would have
+    caveat: str = ""  # a sentence on how it was measured, if that limits it
+    smoothed: Log | None = None  # the steps with their estimated states, where there are any
+
+
+class Evaluator(Protocol):
+    def measure(self, nominal: Model, calibrated: Model, log: Log) -> Evidence: ...
+
+
+def judge(evidence: Evidence, advice: str) -> tuple[Verdict, str]:
+    """The verdict and its reason. `advice` says what to try if the fit is not good."""
+    errors = evidence.validation.nominal_error, evidence.validation.calibrated_error
+    # Independent errors add in squares.
+    before, after = (math.sqrt(max(error**2 - evidence.floor**2, 0)) for error in errors)
+    verdict: Verdict = "poor"
+    if evidence.remainder == "rounding":
+        verdict, reason = "good", "The calibrated model replays the test data to within rounding."
+    elif evidence.remainder == "noise":
+        verdict, reason = "good", "What remains on the test data is consistent with noise."
+    elif evidence.remainder == "unknown":
+        reason = "The fit cannot be judged. Record more data."
+    elif _CLEARLY_BETTER * after > before:
+        reason = (
+            "The fit is worse than the nominal model on the test data, so the logs disagree. "
+            "Fit logs that were recorded under different conditions separately."
+        )
+    elif evidence.unexplained > _MOST_UNEXPLAINED:
+        reason = f"The model does not explain the data. {advice}"
+    elif after < _CLEARLY_BETTER * before:
+        verdict = "approximate"
+        reason = f"The calibrated model is clearly better, but more than noise remains. {advice}"
+    else:
+        reason = (
+            f"The fit is no better than the nominal model, and more than noise remains. {advice}"
+        )
+    return verdict, f"{reason} {evidence.caveat}".strip()

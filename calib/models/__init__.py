@@ -1,0 +1,1 @@
+"""What is simulated: tasks, their parameters, and values for those."""

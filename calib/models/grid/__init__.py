@@ -1,0 +1,1 @@
+"""MiniGrid's tasks, level generators and views."""

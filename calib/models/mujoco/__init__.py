@@ -1,0 +1,1 @@
+"""MuJoCo models: Gymnasium's bodies, engines, actuators and parameters."""

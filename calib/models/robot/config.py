@@ -1,0 +1,59 @@
+"""How to read a robot's model and logs. These are flags too, so this imports little."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from calib.core.errors import InputError
+from calib.core.options import check_range, parse_numbers, parse_pairs
+
+ROLES = ("time", "qpos", "qvel", "ctrl", "base", "episode")
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+@dataclass
+class RobotConfig:
+    """The robot.
+
+    Args:
+        model: Your own MJCF or URDF file. The dataset is then its CSV, TSV or Parquet logs.
+        rate: Samples a second, for logs with no time column.
+        time_unit: The unit of the time column.
+        drive: For a model with no actuators: whether commands are torques or target positions.
+        base: Whether the base is held. By default it floats if the model or --columns says so.
+    """
+
+    model: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    rate: float | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] = "s"
+    degrees: bool | None = None
+    drive: Literal["model", "torque", "position"] = "model"
+    kp: list[float] = field(default_factory=list)
+    kd: list[float] = field(default_factory=list)
+    base: Literal["auto", "fixed", "floating"] = "auto"
+
+    def __post_init__(self) -> None:
+        self.model = str(Path(self.model).expanduser().resolve()) if self.model else None
+        self.columns = _parse_columns(self.columns)
+        self.kp, self.kd = parse_numbers(self.kp, "--kp"), parse_numbers(self.kd, "--kd")
+        if self.rate is not None:
+            check_range("rate", self.rate, 1, 100_000)
+        if self.degrees not in (None, True, False):
+            raise InputError(f"--degrees takes true or false, and not {self.degrees!r}.")
+        if (self.drive == "position") != bool(self.kp) or bool(self.kp) != bool(self.kd):
+            raise InputError(
+                "--drive position, --kp and --kd go together. Give all three, or none."
+            )
+        if min(self.kp, default=1) <= 0 or min(self.kd, default=0) < 0:
+            raise InputError("--kp must be above 0, and --kd 0 or more.")
+
+
+def _parse_columns(columns: Mapping[str, object] | str | None) -> dict[str, str]:
+    parsed = {}
+    for role, names in parse_pairs(columns, "--columns", "qpos=pos{},ctrl=tau{}").items():
+        if role.lower() not in ROLES:
+            raise InputError(f"--columns names {role!r}. Choose from: {', '.join(ROLES)}.")
+        parsed[role.lower()] = "+".join(map(str, names)) if isinstance(names, list) else str(names)
+    return parsed

@@ -1,0 +1,57 @@
+"""Which backend suits the data and the settings."""
+
+from calib.core.errors import InputError
+from calib.datasets.episodes import Episodes
+from calib.models.grid.tasks import GridTask
+from calib.models.task import Task
+from calib.problems.config import FitConfig
+
+GROUNDINGS = ("garat", "gat")
+
+
+def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConfig) -> str:
+    backend = config.backend
+    if isinstance(task, GridTask):
+        if backend not in ("auto", "oted"):
+            cause = (
+                "starts from logged states, and a MiniGrid view shows only part of a random level"
+                if backend == "replay"
+                else "corrects continuous actions, and MiniGrid has discrete actions"
+            )
+            raise InputError(
+                f"--backend {backend} {cause}. Use --backend oted, which fits the level generator."
+            )
+        return "oted"
+    if config.allowed:
+        if backend not in ("auto", "oted"):
+            raise InputError("--allowed needs --backend oted, which gives a weight to each value.")
+        backend = "oted"
+    if backend in GROUNDINGS and episodes and episodes.has_discrete_actions:
+        raise InputError(
+            f"{episodes.origin.name} has discrete actions. --backend {backend} adds a correction "
+            "to each action, so it needs continuous ones."
+        )
+    if task is None:
+        return "replay" if backend == "auto" else backend
+    settable = bool(default_names(task))
+    if backend == "replay" or (backend == "oted" and not settable):
+        need = "set the simulator's state" if backend == "replay" else "set parameters"
+        raise InputError(
+            f"--backend {backend} must {need}, which {task.id} does not offer. Use --backend "
+            "garat, or declare parameters with calib.register_parameters and use --backend oted."
+        )
+    return backend if backend != "auto" else "oted" if settable else "garat"
+
+
+def default_names(task: Task) -> list[str]:
+    if isinstance(task, GridTask):
+        return [parameter.name for parameter in task.parameters]
+
+    from calib.models.black_box import declared_parameters
+
+    return [parameter.name for parameter in declared_parameters(task.id)]
+
+
+def fits_parameters(backend: str, config: FitConfig) -> bool:
+    """A grounding fits parameters first only if it is asked to."""
+    return backend not in GROUNDINGS or bool(config.params)

@@ -1,0 +1,64 @@
+"""From a model and its logs to the problem that a backend is given."""
+
+from typing import Any
+
+import numpy as np
+
+from calib.core.errors import InputError
+from calib.datasets.log import Log, split
+from calib.estimation.evaluators.replay import TrajectoryEvaluator
+from calib.estimation.losses import TRAJECTORY_SECONDS, TrajectoryLoss
+from calib.estimation.problem import Problem
+from calib.estimation.selection import Candidate, CandidateStage
+from calib.estimation.windows import open_loop_steps
+from calib.models.mujoco.model import MujocoModel
+from calib.problems.config import FitConfig
+from calib.problems.robot_reading import read_robot
+
+JOINT_PARAMETERS = ("armature:*", "damping:*", "frictionloss:*", "offset:*", "delay")
+MOST_PARAMETERS = 600  # all of a humanoid's, and about an hour of fitting
+
+
+def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Problem, Log]:
+    """The problem and the test log. Without `free`, nothing is to be fitted."""
+    if config.env or config.engine not in ("auto", "current"):
+        raise InputError("--model is the whole simulator. Leave --env and --engine out.")
+    task, whole, _ = read_robot(sources, config)
+    names = config.names(JOINT_PARAMETERS) if free else []
+    model = MujocoModel.build(
+        task,
+        "current",
+        [*names, *config.tie * free],
+        config.init,
+        config.fix,
+        config.bounds,
+        config.threads,
+    ).restricted(config.allowed)
+    if free:
+        model.require_free()
+    if len(model.free) > MOST_PARAMETERS:
+        raise InputError(f"That makes {len(model.free)} parameters. Fit at most {MOST_PARAMETERS}.")
+    log, test = split(whole, np.random.default_rng(config.seed))
+    horizon = config.replay.horizon
+    loss = TrajectoryLoss(
+        horizon if horizon > 1 else open_loop_steps(task, log, TRAJECTORY_SECONDS)
+    )
+    candidates = _candidates(model) if config.chooses_parameters else []
+    return Problem(
+        model.tied(config.tie), log, config.seed, loss, TrajectoryEvaluator(), candidates
+    ), test
+
+
+def _candidates(model: MujocoModel) -> list[CandidateStage]:
+    """Further groups of parameters, to be tried in turn."""
+    stock = model.stock
+    moving = {stock.body(body).name or f"body{body}" for body in np.flatnonzero(stock.body_jntnum)}
+    inertial = model.find(("mass:*", "com:*", "inertia:*"), strict=False)
+    groups = {
+        "The links' masses, centres of mass and inertias": [
+            p for p in inertial if p.element in moving
+        ],
+        "The servos' kp": model.find(["kp:*"], strict=False),
+        "Friction": model.find(["friction"]) if stock.nq > stock.nv else [],
+    }
+    return [[Candidate(label, tuple(p.name for p in group))] for label, group in groups.items()]

@@ -1,1 +1,0 @@
-"""Your own robot: its model, its logs, and the fit that joins them."""
