@@ -108,6 +108,7 @@ def _calibration(
             rows_read=log.rows_read,
             rows_left_out=log.rows_read - usable,
             findings=list(log.findings),
+            conventions=dict(log.conventions),
         ),
         details=dict(result.details),
         model_xml=model.export(),

@@ -1,6 +1,8 @@
 """Audited data, as every backend sees them, whatever they were read from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,8 @@ class Log:
     findings: tuple[Finding, ...]
     rows_read: int
     warm_up: int = 0  # rows at an episode's start, which commands from before it may still affect
+    # Settings that were found by trial. Given as options, they read another such log alike.
+    conventions: Mapping[str, Any] = field(default_factory=dict)
 
     def channels(self, task: MujocoTask) -> dict[str, np.ndarray]:
         """For each channel, the entries of the state that it measured, which may be none.

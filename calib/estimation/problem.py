@@ -9,6 +9,7 @@ import numpy as np
 
 from calib.datasets.log import Log, split
 from calib.estimation.assessment import Evaluator
+from calib.estimation.evaluators.replay import evaluator_for
 from calib.estimation.losses import Loss
 from calib.estimation.selection import CandidateStage
 from calib.models.model import Model
@@ -29,12 +30,16 @@ class Problem:
     log: Log  # all that a backend may see: the training and the validation data
     seed: int
     loss: Loss
-    evaluator: Evaluator  # unless the backend's fit brings its own
     candidates: Sequence[
         CandidateStage
     ] = ()  # further parameters to try, if the choice is the fit's
     variants: Sequence[MujocoModel] = ()  # the same body in other versions, or on other engines
     rough_fit: RoughFit | None = None
+
+    @property
+    def evaluator(self) -> Evaluator:
+        """It serves unless the backend's fit brings its own."""
+        return evaluator_for(self.loss, self.seed)
 
     @cached_property
     def _parts(self) -> tuple[Log, Log]:

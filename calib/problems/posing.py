@@ -12,7 +12,6 @@ from calib.datasets.grids import audit_grid, grid_task_of
 from calib.datasets.log import Log, split
 from calib.datasets.sources import Source, load_dataset
 from calib.datasets.velocities import with_velocities
-from calib.estimation.evaluators.replay import StepEvaluator
 from calib.estimation.losses import StepLoss
 from calib.estimation.problem import Problem, RoughFit
 from calib.estimation.selection import single_candidates
@@ -104,6 +103,4 @@ def _pose_replay(episodes: Episodes, config: FitConfig) -> tuple[Problem, Log]:
 
 
 def _stepwise(model: Model, log: Log, config: FitConfig) -> Problem:
-    return Problem(
-        model, log, config.seed, StepLoss(config.replay.horizon), StepEvaluator(config.seed)
-    )
+    return Problem(model, log, config.seed, StepLoss(config.replay.horizon))

@@ -21,7 +21,6 @@ from calib.models.robot.loading import Robot, load_robot
 from calib.models.robot.task import RobotTask
 from calib.problems.config import FitConfig
 
-_STARTS = 32  # logged states, from which an environment's episodes begin
 _PAST_LIMIT = 0.1  # rad or m; MuJoCo's limits are soft, and an encoder has an offset
 
 
@@ -51,16 +50,7 @@ def read_robot(sources: Any, config: FitConfig) -> tuple[RobotTask, Log, Logs]:
     period = grid_period(logs.timing, None if robot.from_urdf else model.opt.timestep)
     frame_skip = robot.match_period(period)
     episodes = _episodes(logs, model, joints, period, config.max_rows)
-    xml, assets = robot.bundle()
-    starts = episodes.observations[np.linspace(0, len(episodes) - 1, _STARTS).astype(int)]
-    limit = float(1.1 * np.abs(episodes.actions).max()) or 1.0
-    options = {
-        "frame_skip": frame_skip,
-        "action_limit": limit,
-        "changes": robot.changes,
-        "starts": starts.tolist(),
-    }
-    task = RobotTask.of(robot.name, xml, assets, options)
+    task = robot.task(frame_skip, episodes.observations, episodes.actions)
     findings = (*logs.findings, *excitation(logs, layout))
     return (
         task,

@@ -6,7 +6,6 @@ import numpy as np
 
 from calib.core.errors import InputError
 from calib.datasets.log import Log, split
-from calib.estimation.evaluators.replay import TrajectoryEvaluator
 from calib.estimation.losses import TRAJECTORY_SECONDS, TrajectoryLoss
 from calib.estimation.problem import Problem
 from calib.estimation.selection import Candidate, CandidateStage
@@ -44,9 +43,7 @@ def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Prob
         horizon if horizon > 1 else open_loop_steps(task, log, TRAJECTORY_SECONDS)
     )
     candidates = _candidates(model) if config.chooses_parameters else []
-    return Problem(
-        model.tied(config.tie), log, config.seed, loss, TrajectoryEvaluator(), candidates
-    ), test
+    return Problem(model.tied(config.tie), log, config.seed, loss, candidates), test
 
 
 def _candidates(model: MujocoModel) -> list[CandidateStage]:

@@ -29,6 +29,7 @@ class DataSummary:
     rows_read: int
     rows_left_out: int  # of those read
     findings: list[Finding]
+    conventions: dict[str, Any] = field(default_factory=dict)  # see Log
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calib.datasets.log import Log
-from calib.estimation.assessment import Evidence, Remainder, Validation
-from calib.estimation.losses import TRAJECTORY_SECONDS
+from calib.estimation.assessment import Evaluator, Evidence, Remainder, Validation
+from calib.estimation.losses import TRAJECTORY_SECONDS, Loss
 from calib.estimation.structure import SMALL_ERROR, is_white
 from calib.estimation.windows import (
     EXACT,
@@ -21,6 +21,11 @@ from calib.models.model import Model
 from calib.models.mujoco.model import MujocoModel
 
 _WINDOWS = 200  # give an error to within about a tenth
+
+
+def evaluator_for(loss: Loss, seed: int) -> Evaluator:
+    """The measure that suits fits under this loss."""
+    return TrajectoryEvaluator() if loss.averages_noise else StepEvaluator(seed)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from calib.models.mujoco.specs import quiet_mujoco, to_xml
 from calib.models.mujoco.task_ids import MAX_FRAME_SKIP
 from calib.models.robot import urdf
 from calib.models.robot.config import RobotConfig
-from calib.models.robot.task import ASSETS
+from calib.models.robot.task import ASSETS, RobotTask
 
 MOST_JOINTS, MOST_BYTES = 100, 2**30
+_STARTS = 32  # logged states, from which an environment's episodes begin
 _URDF_TIMESTEP = 0.0025  # s, at most
 _FREE, _BALL = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL
 
@@ -60,6 +61,17 @@ class Robot:
             self.changes.append(
                 f"The log goes beyond the limits of {name}, so they were switched off."
             )
+
+    def task(self, frame_skip: int, states: np.ndarray, commands: np.ndarray) -> RobotTask:
+        """The finished task, given the logged states and commands."""
+        xml, assets = self.bundle()
+        options = {
+            "frame_skip": frame_skip,
+            "action_limit": float(1.1 * np.abs(commands).max()) or 1.0,
+            "changes": self.changes,
+            "starts": states[np.linspace(0, len(states) - 1, _STARTS).astype(int)].tolist(),
+        }
+        return RobotTask.of(self.name, xml, assets, options)
 
     def bundle(self) -> tuple[str, dict[str, bytes]]:
         """One MJCF text, and the files that it names, all in one folder."""
