@@ -9,7 +9,7 @@ import numpy as np
 import calib
 from benchmarks.bodies import STOCK_FRICTION, log_of, seeds
 from benchmarks.tables import Table, column, distinct, grid, middle, pick
-from calib.models.mujoco.specs import quiet_mujoco
+from calib.models.mujoco.errors import quiet_mujoco
 
 TIMED = True
 SIZE, REPEATS, SECONDS = 64, 5, 0.4

@@ -7,7 +7,7 @@ import gymnasium
 import h5py
 import numpy as np
 
-from calib.models.mujoco.specs import quiet_mujoco
+from calib.models.mujoco.errors import quiet_mujoco
 
 TINY_OTED = {
     "behaviour_updates": 20,

@@ -8,7 +8,8 @@ import numpy as np
 from calib.datasets.log import Log
 from calib.models.catalogue import build_model
 from calib.models.model import Model
-from calib.models.mujoco.specs import history_steps, parse_xml, quiet_mujoco
+from calib.models.mujoco.errors import quiet_mujoco
+from calib.models.mujoco.specs import history_steps, parse_xml
 from calib.models.mujoco.task import MujocoTask
 from calib.runs.calibration import Calibration
 from calib.simulators.factory import make_simulator

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
+from mujoco.batch import Batch, SimulationError
 
 from calib.models.mujoco.actuators import NO_JOINT, actuator_joints, position_driven
+from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.parameters import write_values
-from calib.models.mujoco.specs import quiet_mujoco
 from calib.models.task import Transform
 from calib.simulators.interface import Step, chosen_rows
 from calib.simulators.profiler import without_profiler
@@ -49,7 +49,8 @@ class MujocoSimulator:
         rows = chosen_rows(self.size, which)
         values = np.hstack([values, np.tile(self._fixed_values, (len(rows), 1))])
         if write_values(self._parameters, values, self._batch.expand, rows):
-            self._batch.set_const(which)
+            with quiet_mujoco():
+                self._batch.set_const(which)
 
     def reset(self, rng: np.random.Generator, which: np.ndarray | None = None) -> np.ndarray:
         count = self.size if which is None else int(which.sum())
@@ -125,7 +126,12 @@ class MujocoSimulator:
         warning_counts = self._batch.warning[:, :, 1]
         warning_counts[:] = 0
         with quiet_mujoco(), without_profiler():
-            self._batch.step(nstep=self.task.frame_skip)
+            try:
+                self._batch.step(nstep=self.task.frame_skip)
+            except SimulationError as error:
+                if len(error.ids) == self.size:  # the model is at fault, and not some values
+                    raise
+                warning_counts[error.ids] = 1
         return warning_counts.any(axis=1)
 
     def _update_forces(self) -> None:

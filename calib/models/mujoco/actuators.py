@@ -3,6 +3,8 @@
 import mujoco
 import numpy as np
 
+from calib.models.mujoco.errors import quiet_mujoco
+
 NO_JOINT = -1
 
 
@@ -15,7 +17,8 @@ def actuator_joints(model: mujoco.MjModel) -> np.ndarray:
 def driven_dofs(model: mujoco.MjModel) -> np.ndarray:
     """(nv,) bool: an actuator has a moment arm on it, directly or through a tendon or a site."""
     data = mujoco.MjData(model)
-    mujoco.mj_fwdPosition(model, data)
+    with quiet_mujoco():
+        mujoco.mj_fwdPosition(model, data)
     return np.isin(np.arange(model.nv), data.moment_colind[: data.moment_rownnz.sum()])
 
 

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from calib.models.mujoco.actuators import NO_JOINT, actuator_joints, driven_dofs, position_driven
+from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.parameters import Parameter, Target, expand_values, select
 
 # Changing these fields makes constants that MuJoCo derives from them stale.
@@ -193,7 +194,8 @@ def write_model(
 ) -> None:
     row = np.array([values])
     if write_values(parameters, row, lambda name: model_field(model, name)[None], np.array([0])):
-        mujoco.mj_setConst(model, mujoco.MjData(model))
+        with quiet_mujoco():
+            mujoco.mj_setConst(model, mujoco.MjData(model))
 
 
 def set_values(model: mujoco.MjModel, values: Mapping[str, float]) -> None:

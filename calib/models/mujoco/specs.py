@@ -3,8 +3,7 @@
 import copy
 import importlib.util
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,22 +11,11 @@ import mujoco
 
 from calib.core.errors import InputError
 from calib.models.mujoco.engines import emulate
+from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.mujoco.parameters import LONGEST_DELAY, find_parameters, set_values, write_model
 from calib.models.mujoco.task import MujocoTask
 
 _LINEAR = 1  # reading the history between samples, which makes a delay continuous
-
-
-@contextmanager
-def quiet_mujoco() -> Iterator[None]:
-    """Keep MuJoCo's warnings off the terminal and out of MUJOCO_LOG.TXT."""
-    saved, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
-    quiet.logto_file = quiet.logto_console = False
-    quiet.set()
-    try:
-        yield
-    finally:
-        saved.set()
 
 
 def load_model(
@@ -97,6 +85,7 @@ def edit_xml(task: MujocoTask, engine: str, xml: str, values: Mapping[str, float
     spec = mujoco.MjSpec.from_string(xml, assets=dict(task.assets))
     if _has_delay(values):
         _keep_history(spec)
+    _let_centres_move(spec, spec.compile())
     model = spec.compile()
     write_model(model, find_parameters(stock_model(task, engine), values), list(values.values()))
     _copy_back(spec, model)
@@ -138,7 +127,15 @@ def _compiled(
     if total_mass > 0:
         mujoco.mj_setTotalmass(model, total_mass)
     _copy_back(spec, model)
+    _let_centres_move(spec, model)
     return spec, spec.compile()
+
+
+def _let_centres_move(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """MuJoCo refuses to move the centre of mass of a body that it compiled as "simple"."""
+    for body in spec.bodies:
+        if model.body_simple[body.id] and model.body_mass[body.id]:
+            body.simple = False
 
 
 def _keep_history(spec: mujoco.MjSpec) -> None:

@@ -10,7 +10,8 @@ import mujoco
 import numpy as np
 
 from calib.core.errors import InputError
-from calib.models.mujoco.specs import quiet_mujoco, to_xml
+from calib.models.mujoco.errors import quiet_mujoco
+from calib.models.mujoco.specs import to_xml
 from calib.models.mujoco.task_ids import MAX_FRAME_SKIP
 from calib.models.robot import urdf
 from calib.models.robot.config import RobotConfig
