@@ -14,6 +14,8 @@ from calib.models.parameters import Parameter, Target, expand_values, select
 # Changing these fields makes constants that MuJoCo derives from them stale.
 _INERTIAL_FIELDS = {"body_mass", "body_inertia", "body_ipos", "dof_armature", "qpos0"}
 LONGEST_DELAY = 0.1  # s
+# `body_simple` of a body that cannot turn. It must stay simple, or its contacts become stiffer.
+ONLY_SLIDES = 2
 _ANY, _POSITIVE = (-math.inf, math.inf), (1e-12, math.inf)
 
 
@@ -79,6 +81,8 @@ def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
     inertia = Target("body_inertia", 3 * body + np.arange(3), np.zeros(3), moments, body)
     for axis, letter in enumerate("xyz"):
         at, moved = float(centre[axis]), (_target(model, "body_ipos", np.s_[[body], axis], None),)
+        if model.body_simple[body] == ONLY_SLIDES:  # no motion depends on its centre of mass
+            moved = (moved[0]._replace(per_unit=np.zeros(1), base=at),)
         yield Parameter(
             f"com:{name}:{letter}", at, at - 4 * size, at + 4 * size, moved, _ANY, size=size
         )

@@ -12,7 +12,13 @@ import mujoco
 from calib.core.errors import InputError
 from calib.models.mujoco.engines import emulate
 from calib.models.mujoco.errors import quiet_mujoco
-from calib.models.mujoco.parameters import LONGEST_DELAY, find_parameters, set_values, write_model
+from calib.models.mujoco.parameters import (
+    LONGEST_DELAY,
+    ONLY_SLIDES,
+    find_parameters,
+    set_values,
+    write_model,
+)
 from calib.models.mujoco.task import MujocoTask
 
 _LINEAR = 1  # reading the history between samples, which makes a delay continuous
@@ -134,7 +140,7 @@ def _compiled(
 def _let_centres_move(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """MuJoCo refuses to move the centre of mass of a body that it compiled as "simple"."""
     for body in spec.bodies:
-        if model.body_simple[body.id] and model.body_mass[body.id]:
+        if model.body_simple[body.id] not in (0, ONLY_SLIDES) and model.body_mass[body.id]:
             body.simple = False
 
 
