@@ -8,6 +8,10 @@ import pytest
 
 import calib
 from calib.cli import main
+from calib.models.catalogue import build_model
+from calib.models.robot.friction import with_sticking_friction
+from calib.problems.config import FitConfig
+from calib.problems.robot_reading import read_robot
 
 ROD = '<geom type="capsule" size=".02" fromto="0 0 0 0 0 -.3" mass="1" contype="0"/>'
 
@@ -105,3 +109,18 @@ def test_trees_that_touch_get_their_own_values():
     result = fit(pusher(1, 1), "damping:*,com:body2:x")
     assert list(result.values.values()) == pytest.approx([3, 6, 0], rel=1e-3)
     assert result.parameters["com:body2:x"].status == "no_effect"
+
+
+@pytest.mark.parametrize("share", [0.3, 0.95])
+def test_sticking_friction_holds_a_load_for_ten_seconds(share):
+    xml = mjcf(f'<body><joint name="j" axis="0 0 1"/>{ROD}</body>', '<motor joint="j"/>')
+    xml = xml.replace('name="j"', 'name="j" armature=".01"')
+    record(xml, sines())
+    Path("robot.xml").write_text(xml)
+    task = with_sticking_friction(read_robot("log.csv", FitConfig(model="robot.xml"))[0])
+    model = mujoco.MjModel.from_xml_string(build_model(task, fix={"frictionloss": 0.3}).export())
+    data = mujoco.MjData(model)
+    data.ctrl = 0.3 * share
+    mujoco.mj_step(model, data, 2000)
+    assert abs(data.qpos[0]) < 2e-4  # MuJoCo's default gives 0.09 rad or more
+    assert with_sticking_friction(task) == task
