@@ -85,7 +85,7 @@ def scored_fit(
 ) -> dict:
     """A fit from the far start. `truth` names the parameters to score; the fit never sees it."""
     began, start = time.perf_counter(), {name: FAR_START[name] for name in truth}
-    oted = {} if full else SHORT_OTED
+    oted = SHORT_OTED if backend == "oted" and not full else {}
     fit = calib.fit(log, backend=backend, init=start, seed=seed, threads=1, oted=oted, **options)
     return {
         "error": design_error(fit.values, truth),

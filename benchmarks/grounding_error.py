@@ -60,7 +60,8 @@ def measure(gap: str, backend: str, seed: int) -> dict:
         calib.register_parameters(BULLET, set_bullet, declared)
         truth = {"gain": BULLET_GAIN, "gravity": -7.0 if backend == "oted" else -9.8}
         log, options["env"] = target_log(BULLET, None, seed, truth), BULLET
-        options["oted"] = {"seeds": 1, "refinement": {"round_steps": 8000, "rounds": 20}}
+        if backend == "oted":
+            options["oted"] = {"seeds": 1, "refinement": {"round_steps": 8000, "rounds": 20}}
     began = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         fit = calib.fit(log, folder, **options)

@@ -4,17 +4,19 @@ import re
 import shlex
 import shutil
 import sys
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from conftest import ROOT
 from recording import TINY_OTED
 
 import calib
+from calib.api.backends import make_backend
 from calib.cli import main
+from calib.core.options import from_options
+from calib.problems.config import FitConfig
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEFLY = {
@@ -22,7 +24,6 @@ BRIEFLY = {
     "garat": {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement_rounds": 1},
 }
 SHORTER = {
-    "fit": "--config briefly.yaml",
     "learn": "--steps 1",
     "adapt": "--steps 1 --transitions 300 --turns 1",
     "collect": "--steps 1500",
@@ -55,6 +56,16 @@ def arguments(command):
     return [*words, *SHORTER.get(words[0], "").split()]
 
 
+def brief_backend(name, problem, config, *rest):
+    """Shortened only once the options are accepted, since a fit refuses another backend's."""
+    settings = asdict(config)
+    for group, shorter in BRIEFLY.items():
+        for key, value in shorter.items():
+            nested = isinstance(value, dict)
+            settings[group][key] = settings[group][key] | value if nested else value
+    return make_backend(name, problem, from_options(FitConfig, settings), *rest)
+
+
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
     for name in ("estimation.evaluators.surrogate._UPDATES", "grounding.backend._CLONING_UPDATES"):
@@ -62,14 +73,13 @@ def short_training(monkeypatch):
     for name in ("_ROUNDS", "_CRITIC_ROUNDS"):
         monkeypatch.setattr(f"calib.agents.warm_start.{name}", 1)
     monkeypatch.setattr("calib.designers.evaluation._STEPS", 2000)
-    monkeypatch.setattr("calib.api.adapt.fit", partial(calib.fit, **BRIEFLY))
+    monkeypatch.setattr("calib.api.fit.make_backend", brief_backend)
     monkeypatch.setattr(sys, "path", list(sys.path))  # --import adds to it
 
 
 def provide_what_it_takes_for_granted(page, sample):
     for folder in ("datasets", "designers", "policies"):
         Path(folder).symlink_to(ROOT / folder)
-    Path("briefly.yaml").write_text(yaml.safe_dump(BRIEFLY))
     shutil.copy(sample, "data.hdf5")
     if page in ("README", "run-folder"):
         calib.fit(sample, "runs/hopper-sample")

@@ -165,7 +165,10 @@ def test_the_trainer_cli_trains_each_module_and_continues_from_a_checkpoint(log,
     (policy,) = Path("lightning_logs/version_0/checkpoints").iterdir()
     assert torch.load(policy, weights_only=True)["global_step"] == 3
 
-    data = [f"--data.simulated={log}", f"--data.policy={policy}", "--data.params=gain"]
+    data = {
+        "BehaviourCloning": [],
+        "Oted": [f"--data.policy={policy}", "--data.params=gain"],
+    }.get(model, [f"--data.simulated={log}"])
     assert main([*common, *data, "--model", model, "--trainer.max_epochs=3"]) == 0
     (saved,) = Path("lightning_logs/version_1/checkpoints").iterdir()
     again = ["train", "fit", "--config=lightning_logs/version_1/config.yaml"]
@@ -187,6 +190,7 @@ def test_the_trainer_cli_prints_its_config(capsys):
         (["--model=Oted"], "needs a behaviour policy"),
         (["--model=Discriminator"], "--data.simulated"),
         (["--model=Nothing"], "Nothing"),
+        (["--model=ValueDice", "--data.params=gain"], "--data.params would have no effect"),
         (["--model=ValueDice", "--data.dataset=absent.hdf5"], "absent.hdf5"),
         (["--model=ValueDice", "--ckpt_path=absent.ckpt"], "absent.ckpt"),
     ],

@@ -313,10 +313,8 @@ def test_the_learned_backends_take_a_robot(backend, monkeypatch):
         "refinement": {"rounds": 0},
     }
     garat = {"rounds": 2, "round_steps": 256, "refinement_rounds": 4}
-    options = {"params": "damping:*,delay"} if backend == "oted" else {}
-    fit = calib.fit(
-        "log.csv", "run", model="arms.xml", backend=backend, oted=oted, garat=garat, **options
-    )
+    options = {"params": "damping:*,delay", "oted": oted} if backend == "oted" else {"garat": garat}
+    fit = calib.fit("log.csv", "run", model="arms.xml", backend=backend, **options)
     assert calib.load("run") == fit and fit.backend == backend
     if backend == "garat":
         assert fit.validation.calibrated_error < 0.7 * fit.validation.nominal_error

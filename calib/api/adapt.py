@@ -22,8 +22,12 @@ from calib.datasets.sources import load_dataset
 from calib.grounding.config import AdaptConfig
 from calib.models.black_box import task_of
 from calib.models.catalogue import build_model, typed_task
+from calib.models.mujoco.task import MujocoTask
+from calib.models.task import Task
 from calib.policies.stored import POLICY_FILE, StoredPolicy, load_policy, save_policy
+from calib.problems.backends import choose_backend
 from calib.problems.config import FitConfig
+from calib.problems.idle_options import refuse_idle_options
 from calib.runs.folder import RESULT, Run, load
 from calib.simulators.black_box import EnvironmentBatch
 from calib.simulators.factory import make_simulator
@@ -66,7 +70,7 @@ def adapt(
     values, task, out = parse_values(values, "--set"), typed_task(env), Path(out)
     fit_options = {"backend": "garat", "env": env, "seed": seed, "threads": threads, **fit_options}
     learn_options = {"algo": algo, "steps": steps, "seed": seed, "threads": threads}
-    from_options(FitConfig, fit_options)  # so that a bad setting costs no recording
+    backend = _backend(task, fit_options)  # so that a bad setting costs no recording
     from_options(LearnConfig, learn_options)
     actor = load_policy(policy).for_task(task)
     if isinstance(target, gymnasium.Env):
@@ -101,13 +105,23 @@ def adapt(
         folder = out / str(number)
         if not (folder / "run" / RESULT).exists():
             logs = [out / str(earlier + 1) / _LOG for earlier in range(number)]
-            fit(logs, folder / "run", policy=str(policy), **fit_options)
+            behaviour = None if backend == "replay" else str(policy)
+            fit(logs, folder / "run", policy=behaviour, **fit_options)
         actor = learn(folder / "run", folder / "agent", policy=str(policy), **learn_options)
         policy, verdict = folder / "agent" / POLICY_FILE, load(folder / "run").verdict
         trials.append((try_out(actor, number + 1), actor))
         done.append(Turn(folder, trials[-2][0], verdict, actor, trials[-1][0]))
     save_policy(max(reversed(trials), key=lambda trial: trial[0])[1], out / POLICY_FILE)
     return done
+
+
+def _backend(task: Task, fit_options: dict[str, Any]) -> str:
+    """The one that each turn's fit will use, once its settings have been checked."""
+    config = from_options(FitConfig, fit_options)
+    other = None if isinstance(task, MujocoTask) else task
+    backend = choose_backend(None, other, config)
+    refuse_idle_options(config, backend, other)
+    return backend
 
 
 def _claim(out: Path, settings: dict[str, Any]) -> None:

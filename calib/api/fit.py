@@ -45,7 +45,7 @@ def fit(
     folder = None if out is None else Path(out)
     if folder:
         check_folder(folder, settings)
-    name, problem, test = pose(dataset, config)
+    name, problem, test = pose(dataset, config, pool)
     backend = make_backend(name, problem, config, folder, pool)
     if folder and name != "replay":  # it writes checkpoints as it goes
         begin(folder, settings)
@@ -115,5 +115,6 @@ def _calibration(
         simulator=model.kind,
         files=model.task.files,
         weights=result.weights,
+        tied={p.name: list(p.tied) for p in model.free if p.tied},
         transformer=cast(ActionTransformer | None, model.transformer),
     )

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from calib.core.errors import InputError
-from calib.datasets.audit import audit_rows
+from calib.datasets.audit import audit_rows, with_resets
 from calib.datasets.episodes import Episodes
 from calib.datasets.log import Finding
-from calib.datasets.sources import Source, are_logs, load_dataset
+from calib.datasets.sources import Source, are_logs, load_dataset, require_logs
 from calib.problems.config import FitConfig
 from calib.problems.detection import detect
+from calib.problems.idle_options import refuse_idle_reading
 from calib.problems.posing import other_task, pose_episodes
 
 
@@ -23,9 +24,11 @@ class Inspection:
 
 def inspect(dataset: Source | Sequence[Source], config: FitConfig) -> Inspection:
     """The audit that a fit runs. Data of no known environment get the checks that need none."""
+    refuse_idle_reading(config, are_logs(dataset))
     if config.model or are_logs(dataset):
         from calib.problems.robot_inspection import inspect_logs  # PyArrow is slow to import
 
+        require_logs(dataset)
         return Inspection(*inspect_logs(dataset, config))
     episodes = load_dataset(dataset, config.max_rows)
     if task := other_task(episodes, config):
@@ -40,7 +43,7 @@ def inspect(dataset: Source | Sequence[Source], config: FitConfig) -> Inspection
         return _inspection(episodes, f"not found. {error}", audit_rows(episodes)[1])
     match = "replays exactly" if trial.is_exact else "the closest, but not exact"
     environment = f"{trial.model.task.id}, engine {trial.model.engine} ({match})"
-    return _inspection(episodes, environment, trial.log.findings)
+    return _inspection(with_resets(episodes, trial.model.task), environment, trial.log.findings)
 
 
 def _inspection(episodes: Episodes, environment: str, findings: Sequence[Finding]) -> Inspection:
@@ -53,7 +56,7 @@ def _inspection(episodes: Episodes, environment: str, findings: Sequence[Finding
         (
             "Episodes",
             f"{len(lengths):,} of {lengths.min():,} to {lengths.max():,} steps, "
-            f"{episodes.terminals.sum():,} ending in a termination",
+            f"{episodes.terminals.sum() + episodes.dropped_terminals:,} ending in a termination",
         ),
     ]
     if episodes.rewards is not None:

@@ -1,6 +1,7 @@
 """`calib train`: a LightningCLI over the Lightning modules and one DataModule."""
 
 import warnings
+from inspect import signature
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,8 +9,8 @@ from pytorch_lightning import LightningDataModule, LightningModule
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from calib.core.errors import InputError
-from calib.core.files import reading
-from calib.core.options import check_range
+from calib.core.files import naming_config, reading
+from calib.core.options import check_range, refuse_flags
 from calib.datasets.episodes import concatenate
 from calib.datasets.sources import load_dataset
 from calib.designers.behaviour import make_rollouts, real_transitions
@@ -27,6 +28,10 @@ from calib.problems.posing import other_task, pose_episodes
 
 # Importing them is what lets --model name them without their package.
 MODULES = (BehaviourCloning, CategoricalCloning, ValueDice, Discriminator, Oted)
+_DATA_OPTIONS = {  # those that only some of the modules use
+    "simulated": ("Discriminator", "ValueDice"),
+    **dict.fromkeys(("params", "init", "fix", "policy", "starts"), ("Oted",)),
+}
 
 
 class OfflineData(LightningDataModule):
@@ -93,6 +98,10 @@ class _Parser(LightningArgumentParser):
         cause = " ".join(message.split()).rstrip(".")
         raise InputError(f"{cause}. See `calib train fit --help`.") from ex
 
+    def parse_path(self, path: Any, *arguments: Any, **options: Any) -> Any:
+        with naming_config(path):
+            return super().parse_path(path, *arguments, **options)
+
 
 class TrainerCli(LightningCLI):
     def __init__(self, arguments: list[str]) -> None:
@@ -129,6 +138,17 @@ class TrainerCli(LightningCLI):
         if path := self.config["fit"]["ckpt_path"]:
             with reading(Path(path), "Give a checkpoint that `calib train` wrote."):
                 load_tensors(path)["state_dict"]
+
+    def before_instantiate_classes(self) -> None:
+        settings = self.config["fit"]
+        module = settings["model"]["class_path"].rpartition(".")[2]
+        if module not in {known.__name__ for known in MODULES}:
+            return  # the user's own module may use any of them
+        defaults = signature(OfflineData).parameters
+        for name, users in _DATA_OPTIONS.items():
+            if module not in users and settings["data"][name] != defaults[name].default:
+                reason = f"{module} does not use it. Choose --model {' or '.join(users)}"
+                refuse_flags([f"--data.{name}"], ["data"], reason)
 
     def instantiate_classes(self) -> None:
         try:

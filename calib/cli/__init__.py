@@ -1,6 +1,7 @@
 """The `calib` command. Each subcommand's module is imported only when it runs."""
 
 import argparse
+import os
 import sys
 from importlib import import_module
 
@@ -15,10 +16,24 @@ COMMANDS = {
     "evaluate": "measure a policy's return",
     "adapt": "record in a target, ground the simulator and improve a policy, in turns",
 }
+_CLOSED_PIPE = 141  # what a shell reports for a process that SIGPIPE ended
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        try:
+            return _run(sys.argv[1:] if arguments is None else arguments)
+        finally:
+            sys.stdout.flush()  # so that a failure comes here, and not as Python exits
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again
+        if isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
+            return _CLOSED_PIPE
+        print(f"calib: the standard output cannot be written ({error.strerror}).", file=sys.stderr)
+        return 2
+
+
+def _run(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="calib",
         description="Calibrate a simulator to offline logs.",
@@ -30,6 +45,8 @@ def main(arguments: list[str] | None = None) -> int:
     command = parser.parse_args(arguments[:1]).command
     try:
         return int(import_module(f"calib.cli.{command}").run(arguments[1:]))
+    except BrokenPipeError:
+        raise
     except (InputError, JobsFailed, OSError) as error:
         print(f"calib {command}: {printable(str(error))}", file=sys.stderr)
         return 1 if isinstance(error, JobsFailed) else 2

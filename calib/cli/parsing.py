@@ -8,7 +8,7 @@ from jsonargparse import ArgumentParser
 
 from calib.cli import COMMANDS
 from calib.core.errors import InputError
-from calib.core.files import reading
+from calib.core.files import naming_config, reading
 
 ROBOT_FLAGS = {
     "columns": "What the logs' columns hold, as in time=t,qpos=pos{},qvel=vel{},ctrl=tau{}.",
@@ -108,7 +108,13 @@ class Parser(ArgumentParser):
             text = Path(path).expanduser().read_text(encoding="utf-8-sig")
         if not text.strip():
             self.error(f"The config file {path} is empty")
-        return self.parse_string(text, str(path), *arguments, **options)
+        with naming_config(path):
+            settings = self.parse_string(text, str(path), *arguments, **options)
+            try:  # the library would find an unknown key only once it is mixed with the flags
+                self.validate(settings, skip_required=True)
+            except (KeyError, TypeError) as error:
+                self.error(str(error), error)
+        return settings
 
     def parse(self, arguments: list[str]) -> dict[str, Any]:
         settings = self.parse_args(arguments).as_dict()

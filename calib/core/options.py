@@ -1,7 +1,7 @@
 """Checking and parsing options, whether they come from flags, YAML or Python."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, Literal, get_args, get_origin
 
@@ -20,6 +20,28 @@ def from_options(cls: Any, options: Mapping[str, Any]) -> Any:
         nested = is_dataclass(types[name]) and isinstance(value, Mapping)
         values[name] = from_options(types[name], value) if nested else value
     return cls(**values)
+
+
+def changed_flags(settings: Any, prefix: str = "") -> list[str]:
+    """The flags of the settings that differ from their defaults, those of nested groups too.
+
+    A stored config.yaml names every setting, so only a changed value shows that one was meant.
+    """
+    flags, defaults = [], type(settings)()
+    for item in fields(settings):
+        value, name = getattr(settings, item.name), prefix + item.name
+        if is_dataclass(value):
+            flags += changed_flags(value, f"{name}.")
+        elif (list(value) if isinstance(value, tuple) else value) != getattr(defaults, item.name):
+            flags.append(f"--{name}")
+    return flags
+
+
+def refuse_flags(given: Iterable[str], idle: Collection[str], reason: str) -> None:
+    """Refuse the given flags that are named in `idle`, or that belong to a group named there."""
+    if flags := [flag for flag in given if {flag[2:], flag[2:].partition(".")[0]} & {*idle}]:
+        them = "it" if len(flags) == 1 else "them"
+        raise InputError(f"{', '.join(flags)} would have no effect: {reason}, or leave {them} out.")
 
 
 def check_choices(settings: Any) -> None:

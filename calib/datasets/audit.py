@@ -13,6 +13,8 @@ from calib.models.task import Task
 
 # Far beyond any real reading; MuJoCo itself gives up at 1e10.
 _HUGE = 1e9
+_ROOT_VELOCITIES = 3  # of a body that moves in a plane; a smaller model has no root
+_RELATIVE_ROUNDING, _ROUNDING = 1e-5, 1e-6  # the infos may be float64, and the rest float32
 
 
 def audit_rows(episodes: Episodes) -> tuple[np.ndarray, list[Finding]]:
@@ -105,6 +107,13 @@ def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Log:
     return Log(episodes, states, settable, tuple(findings), rows_read)
 
 
+def with_resets(episodes: Episodes, task: MujocoTask) -> Episodes:
+    """With an episode ending at each reset that the audit finds, and no row left out."""
+    finite, resets = audit_rows(episodes)[0], np.zeros(len(episodes), bool)
+    resets[finite] = _false_successors(episodes.keep(finite), task)
+    return replace(episodes, ends=episodes.ends | resets)
+
+
 def is_clipped(states: np.ndarray, task: MujocoTask) -> np.ndarray:
     """Which entries of the states sit exactly on the velocity limit."""
     clipped = np.abs(states) == task.velocity_limit
@@ -132,7 +141,8 @@ def _false_successors(episodes: Episodes, task: MujocoTask) -> np.ndarray:
     before, after = task.state(episodes.observations[suspects]), after[suspects]
     period = model.opt.timestep * task.frame_skip
     # Joints only: the root's orientation may be a quaternion, which has no matching velocity.
-    joints = min(task.nq - task.root_size, task.nv - 3) if task.nv > 3 else task.nv
+    joints = min(task.nq - task.root_size, task.nv - _ROOT_VELOCITIES)
+    joints = joints if joints > 0 else task.nv
     qpos, qvel = slice(task.nq - joints, task.nq), slice(-joints, None)
     speeds = before[:, qvel], after[:, qvel]
     unexplained = np.abs(after[:, qpos] - before[:, qpos] - period * np.mean(speeds, axis=0))
@@ -151,6 +161,6 @@ def _infos_agree(logged: np.ndarray, states: np.ndarray, task: MujocoTask) -> np
     if logged.shape != states.shape:
         return np.zeros(len(states), bool)
     known = np.s_[:, task.root_size :]
-    equal = np.isclose(logged[known], states[known], rtol=1e-5, atol=1e-6)
+    equal = np.isclose(logged[known], states[known], _RELATIVE_ROUNDING, _ROUNDING)
     past_limit = logged[known] * np.sign(states[known]) >= task.velocity_limit
     return (equal | (is_clipped(states, task)[known] & past_limit)).all(axis=1)

@@ -15,6 +15,11 @@ MAX_ROWS = 100_000_000
 MAX_BYTES = 8 * 2**30  # held in memory at once
 TIME_LIMIT = 1000  # the episode length that D4RL assumes where no timeouts are stored
 SAMPLE_BLOCKS = 20  # few and long, since compressed files are read in chunks of many rows
+_FLOAT32_ROUNDING = 1e-6  # relative; about ten times its precision
+_NEARLY_ALL = 0.9  # of the rows; so many jumps are noise or shuffling, and not episodes' ends
+_NOISE_REACH = 9  # median differences, which is six standard deviations
+_BELOW_A_STEP = 0.97  # of a step's change; thinned rows differ by a whole step or more
+_BELOW_SHUFFLING = 0.7  # of a column's deviation; shuffled rows differ by about 0.95
 
 _MATRICES = ("observations", "actions", "next_observations", "infos/qpos", "infos/qvel")
 _VECTORS = ("rewards", "terminals", "timeouts")
@@ -75,6 +80,7 @@ def from_columns(source: Mapping[str, Any], origin: Origin, max_rows: int | None
         rewards=arrays["rewards"][:, 0] if "rewards" in arrays else None,
         logged_states=np.hstack(infos) if len(infos) == 2 else None,
         unmarked_ends=int((jumps & ~ends).sum()),
+        dropped_terminals=int(terminals.sum()) if successors is None else 0,
     )
     if successors is None:
         episodes = episodes.keep(~ends)  # what follows an episode's last row is a reset state
@@ -162,8 +168,8 @@ def _jumps(observations: np.ndarray, successors: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         difference = np.abs(successors[unequal] - observations[unequal + 1])
     # The two arrays may be stored at different precisions.
-    allowed = 1e-6 * (1 + np.abs(successors[unequal]))
-    if len(unequal) > 0.9 * len(jumps) and observations.dtype.kind == "f":
+    allowed = _FLOAT32_ROUNDING * (1 + np.abs(successors[unequal]))
+    if len(unequal) > _NEARLY_ALL * len(jumps) and observations.dtype.kind == "f":
         allowed = allowed + _noise_allowance(observations[unequal], successors[unequal], difference)
     jumps[unequal] = (difference > allowed).any(axis=1)
     return jumps
@@ -174,7 +180,8 @@ def _noise_allowance(before: np.ndarray, after: np.ndarray, difference: np.ndarr
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # columns of NaN
         noise, step = (np.nanmedian(np.abs(d), axis=0) for d in (difference, after - before))
         spread = np.nanstd(before, axis=0)
-    return 9 * noise * (noise.sum() < min(0.97 * step.sum(), 0.7 * spread.sum()))
+    is_noise = noise.sum() < min(_BELOW_A_STEP * step.sum(), _BELOW_SHUFFLING * spread.sum())
+    return _NOISE_REACH * noise * is_noise
 
 
 def _is_image(column: Any) -> bool:

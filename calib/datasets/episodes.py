@@ -38,6 +38,7 @@ class Episodes:
     rewards: np.ndarray | None = None
     logged_states: np.ndarray | None = None  # qpos and qvel before the action, from the infos
     unmarked_ends: int = 0  # how many of the ends the source did not flag
+    dropped_terminals: int = 0  # terminal rows that are absent, since no successor was stored
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -102,4 +103,9 @@ def concatenate(parts: Sequence[Episodes]) -> Episodes:
         sampled=any(part.origin.sampled for part in parts),
         policy_file=None,  # no one policy recorded them all
     )
-    return Episodes(origin=origin, unmarked_ends=sum(p.unmarked_ends for p in parts), **arrays)
+    return Episodes(
+        origin=origin,
+        unmarked_ends=sum(part.unmarked_ends for part in parts),
+        dropped_terminals=sum(part.dropped_terminals for part in parts),
+        **arrays,
+    )

@@ -50,6 +50,21 @@ def are_logs(source: Source | Sequence[Source]) -> bool:
     )
 
 
+def require_logs(source: Source | Sequence[Source]) -> None:
+    """Refuse a dataset of transitions where a robot's tables are needed."""
+    for part in source if isinstance(source, list | tuple) else [source]:
+        if not isinstance(part, str | os.PathLike):
+            continue
+        path = Path(part).expanduser()
+        is_arrays = path.is_file() and (h5py.is_hdf5(path) or path.suffix.lower() == ".npz")
+        if is_arrays or (path.is_dir() and minari.find_data_folder(path)):
+            raise InputError(
+                f"{path} is a dataset of transitions, and your own model is read with CSV, TSV or "
+                "Parquet logs only. Save its positions, velocities and actions as one of those, "
+                "with a time column, or fit it with --env in place of --model."
+            )
+
+
 def _from_dict(source: Mapping[str, Any], max_rows: int | None) -> Episodes:
     try:
         columns = {str(k): np.asarray(v) if k in KEYS else None for k, v in source.items()}

@@ -7,6 +7,10 @@ from calib.models.task import Task
 from calib.problems.config import FitConfig
 
 GROUNDINGS = ("garat", "gat")
+_BLACK_BOX_BACKENDS = (
+    "Use --backend garat, or declare parameters with "
+    "calib.register_parameters and use --backend oted."
+)
 
 
 def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConfig) -> str:
@@ -34,11 +38,17 @@ def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConf
     if task is None:
         return "replay" if backend == "auto" else backend
     settable = bool(default_names(task))
-    if backend == "replay" or (backend == "oted" and not settable):
-        need = "set the simulator's state" if backend == "replay" else "set parameters"
+    if backend == "replay":
         raise InputError(
-            f"--backend {backend} must {need}, which {task.id} does not offer. Use --backend "
-            "garat, or declare parameters with calib.register_parameters and use --backend oted."
+            "--backend replay must set the simulator's state. calib can do that only for its "
+            f"built-in bodies and for --model, and runs {task.id} through reset and step. "
+            f"{_BLACK_BOX_BACKENDS} To replay a MuJoCo model, save the positions, velocities and "
+            "actions as CSV, and give its MJCF with --model."
+        )
+    if backend == "oted" and not settable:
+        raise InputError(
+            f"--backend oted must set parameters, and none are declared for {task.id}. "
+            + _BLACK_BOX_BACKENDS
         )
     return backend if backend != "auto" else "oted" if settable else "garat"
 

@@ -1,78 +1,52 @@
 """Which task and engine recorded a dataset, by a trial replay of each candidate."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from calib.core.errors import InputError
 from calib.datasets.audit import audit
 from calib.datasets.episodes import Episodes
+from calib.datasets.kinematics import NORMALISED, UNRELATED, Kinematics
 from calib.datasets.log import Log, split
-from calib.estimation.losses import StepLoss
-from calib.estimation.selection import MAIN_PARAMETERS
-from calib.estimation.solver import ROUNDING, Solution, escape, solve
-from calib.estimation.windows import EXACT, Windows, spread, start_rows, window_errors
 from calib.models.mujoco.model import MujocoModel
-from calib.models.mujoco.specs import stock_model
 from calib.models.mujoco.task_ids import id_in_name
 from calib.problems.config import FitConfig
-from calib.problems.variants import Variant, claimed_task, shape_error, tasks_by_body, variants_of
+from calib.problems.timing import best_aligned, best_period
+from calib.problems.trials import VariantFit, distinct_models, far_better
+from calib.problems.variants import (
+    Variant,
+    claimed_task,
+    shape_error,
+    tasks_by_body,
+    variants_of,
+)
 
-_TRIAL_WINDOWS = 64  # are plenty for three parameters, and every variant is fitted to them
-_SCORED_WINDOWS = 500  # enough to meet a contact that one step in a hundred has
-_RESTARTS = 2  # friction has a false minimum on either side of the true one
-_TRIAL_TOLERANCE = 1e-4  # a tenth of what counts as exact
-_FAR_BETTER = 0.5  # the ratio of errors that overrules a claimed body, or the logged timing
-_EXACT_SHARE = 0.9  # of the windows; logs have glitches, and old engines rare contacts
-_CLEAR = 3.0  # standard errors
-
-
-@dataclass(frozen=True)
-class VariantFit:
-    """A candidate model at its start, the data as it sees them, and a rough fit to those."""
-
-    model: MujocoModel
-    log: Log
-    test: Log  # which no trial looks at
-    solution: Solution
-    errors: np.ndarray  # on more windows than were fitted: variants may differ in rare contacts
-    variants: tuple[MujocoModel, ...] = ()  # every variant, unless this one is exact
-
-    @property
-    def exact_share(self) -> float:
-        return float((self.errors < EXACT).mean())
-
-    @property
-    def is_exact(self) -> bool:
-        return self.exact_share > _EXACT_SHARE
-
-    @property
-    def log_errors(self) -> np.ndarray:
-        return np.log(np.maximum(self.errors, ROUNDING))
+type _Body = tuple[list[Variant], VariantFit]  # its variants, and the best trial of them
 
 
 def detect(episodes: Episodes, config: FitConfig) -> VariantFit:
     """The candidate that replays the data best. Ties go to what the dataset's labels suggest."""
     claim = claimed_task(episodes, config.env)
     hint = config.env or (episodes.origin.env_id if claim else id_in_name(episodes.origin.name))
-    best, refusal = None, None
+    bodies: list[_Body] = []
+    refusal = None
     for tasks in tasks_by_body(episodes, claim, hint):
         try:
-            trial = _best_aligned(
-                episodes, list(variants_of(tasks, episodes, hint, config)), config
-            )
+            variants = list(variants_of(tasks, episodes, hint, config))
+            bodies.append((variants, best_aligned(episodes, variants, config)))
         except InputError as error:  # such as a parameter that only the other body has
             refusal = refusal or error
-            if claim and not best:
+            if claim and not bodies:
                 break
             continue
-        if not best or _far_better(trial, best):
-            best = trial
-        if best.is_exact:
+        if _best([trial for _, trial in bodies]).is_exact:
             break
-    if not best:
+    if not bodies:
         raise refusal or shape_error(episodes, None)
+    best = _best([trial for _, trial in bodies])
+    if not best.is_exact:
+        best = _with_conventions(episodes, bodies, config, named=bool(hint))
     if config.env and claim and best.model.task.body != claim.body:
         raise InputError(
             f"{episodes.origin.name} does not look like {config.env}: it replays far better as "
@@ -84,100 +58,51 @@ def detect(episodes: Episodes, config: FitConfig) -> VariantFit:
 def identify(episodes: Episodes, config: FitConfig) -> tuple[MujocoModel, Log, Log]:
     """The model, the log and the test log, for a backend that must find the values by itself.
 
-    Given both the environment and the engine, it runs no trial.
+    Given both the environment and the engine, it runs no trial, unless the period is in doubt.
     """
     task = claimed_task(episodes, config.env) if config.env else None
     if task and config.engine != "auto":
-        model = next(_distinct_models([(task, config.engine)], config))
-        return model, *split(audit(episodes, task), np.random.default_rng(config.seed))
+        model = next(distinct_models([(task, config.engine)], config))
+        log, test = split(audit(episodes, task), np.random.default_rng(config.seed))
+        if (motion := Kinematics.of(log, task)).suits_period:
+            return model, replace(log, findings=(*log.findings, *motion.findings())), test
     found = detect(episodes, config)
     return found.model, found.log, found.test
 
 
-def _best_aligned(episodes: Episodes, variants: list[Variant], config: FitConfig) -> VariantFit:
-    """The best variant, with the actions moved by a step if that replays far better."""
-    logged = _best_variant(episodes, variants, config, shift=0)
-    if logged.is_exact or np.median(episodes.lengths) < 3:
-        return logged
-    closest = [(logged.model.task, logged.model.engine)]
-    shifted = {shift: _best_variant(episodes, closest, config, shift) for shift in (-1, 1)}
-    shift = min(shifted, key=lambda shift: shifted[shift].log_errors.mean())
-    if _far_better(shifted[shift], logged):
-        moved = _best_variant(episodes, variants, config, shift)
-        # Actions that seem early by about a step, and not by exactly one, are delayed.
-        may_lag = shift < 0 and (config.chooses_parameters or "delay" in logged.model.values)
-        return logged if may_lag and not moved.is_exact else moved
-    return logged
+def _best(trials: list[VariantFit]) -> VariantFit:
+    """The first, which is the likeliest, unless a later one is far better."""
+    best = trials[0]
+    for trial in trials[1:]:
+        best = trial if far_better(trial, best) else best
+    return best
 
 
-def _best_variant(
-    episodes: Episodes, variants: list[Variant], config: FitConfig, shift: int
+def _with_conventions(
+    episodes: Episodes, bodies: list[_Body], config: FitConfig, named: bool
 ) -> VariantFit:
-    rng, layout = np.random.default_rng(config.seed), variants[0][0]
-    log, test = split(audit(episodes, layout, shift), rng)
-    usable = start_rows(log, 1)
-    fitted, scored = (
-        Windows.cut(log, layout, spread(usable, count, rng))
-        for count in (_TRIAL_WINDOWS, _SCORED_WINDOWS)
+    """Where no body replays exactly, the log's conventions may be why, and not its physics."""
+    best = _best([trial for _, trial in bodies])
+    checks = [{finding.check for finding in _motion(trial).findings()} for _, trial in bodies]
+    if all(NORMALISED in found for found in checks):
+        return best.noting(*_motion(best).findings())
+    if not named and all(UNRELATED in found for found in checks):
+        raise InputError(
+            f"No built-in body fits {episodes.origin.name}. It has the shapes of "
+            f"{best.model.task.id}, but read as that, its positions do not follow its velocities. "
+            "Name the environment that recorded it with --env, which takes any registered "
+            "Gymnasium id."
+        )
+    # A wrong period can make another body of the same shapes seem the closest.
+    rivals = not _motion(best).suits_period
+    best = _best(
+        [
+            best_period(episodes, variants, config, trial) if rivals or trial is best else trial
+            for variants, trial in bodies
+        ]
     )
-
-    def try_out(model: MujocoModel, start: np.ndarray) -> VariantFit:
-        solution = solve(model.at(start), fitted, StepLoss(), _TRIAL_TOLERANCE)
-        errors = window_errors(scored.residuals_of(model.at(solution.values)))
-        return VariantFit(model, log, test, solution, errors)
-
-    def compare(start: np.ndarray | None) -> VariantFit:
-        models = _distinct_models(variants, config)
-        first = next(models)
-        best = try_out(first, np.array(first.point) if start is None else start)
-        while best.exact_share < 1 and (model := next(models, None)):
-            trial = try_out(model, best.solution.values)
-            best = trial if _clearly_better(trial, best) else best
-        return best
-
-    best = compare(None)
-    for _ in range(_RESTARTS):
-        if best.is_exact:
-            break
-        # Even with no better point, early variants deserve a try from where later ones got to.
-        better = escape(best.model, fitted, best.solution)
-        best = compare(best.solution.values if better is None else better)
-        if better is None:
-            break
-    return (
-        best if best.is_exact else replace(best, variants=tuple(_distinct_models(variants, config)))
-    )
+    return best if best.is_exact else best.noting(*_motion(best).findings())
 
 
-def _distinct_models(variants: list[Variant], config: FitConfig) -> Iterator[MujocoModel]:
-    """A model for each variant whose physics differ from every earlier one's."""
-    seen = set()
-    for task, engine in variants:
-        stock = stock_model(task, engine)
-        physics = (task.xml_file, stock.geom_margin.tobytes(), stock.body_mass.tobytes())
-        if physics not in seen:
-            seen.add(physics)
-            model = MujocoModel.build(
-                task,
-                engine,
-                config.names(MAIN_PARAMETERS),
-                config.init,
-                config.fix,
-                config.bounds,
-                config.threads,
-            )
-            model.require_free()
-            yield model
-
-
-def _far_better(trial: VariantFit, best: VariantFit) -> bool:
-    return bool(trial.log_errors.mean() < best.log_errors.mean() + np.log(_FAR_BETTER))
-
-
-def _clearly_better(trial: VariantFit, best: VariantFit) -> bool:
-    """Compared window by window, so that chance does not overrule the dataset's labels."""
-    gains = best.log_errors - trial.log_errors
-    significant = gains.mean() > max(
-        _CLEAR * gains.std() / np.sqrt(len(gains)), StepLoss.least_gain
-    )
-    return significant or (trial.is_exact and trial.exact_share > best.exact_share)
+def _motion(trial: VariantFit) -> Kinematics:
+    return Kinematics.of(trial.log, trial.model.task)

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from calib.core.errors import InputError
+from calib.core.jobs.pool import Pool
 from calib.datasets.audit import audit_plain
 from calib.datasets.episodes import Episodes
 from calib.datasets.grids import audit_grid, grid_task_of
+from calib.datasets.kinematics import refuse_normalised
 from calib.datasets.log import Log, split
-from calib.datasets.sources import Source, load_dataset
+from calib.datasets.sources import Source, load_dataset, require_logs
 from calib.datasets.velocities import with_velocities
 from calib.estimation.losses import StepLoss
 from calib.estimation.problem import Problem, RoughFit
@@ -24,25 +26,34 @@ from calib.models.task import Task
 from calib.problems.backends import choose_backend, default_names, fits_parameters
 from calib.problems.config import FitConfig
 from calib.problems.detection import detect, identify
+from calib.problems.idle_options import refuse_idle_options
 from calib.problems.variants import matching_tasks
 
 
-def pose(dataset: Source | Sequence[Source], config: FitConfig) -> tuple[str, Problem, Log]:
+def pose(
+    dataset: Source | Sequence[Source], config: FitConfig, pool: Pool | None = None
+) -> tuple[str, Problem, Log]:
     """The backend's name, its problem, and the test log."""
     if config.model:
         from calib.problems.robots import pose_robot  # PyArrow is slow to import
 
+        require_logs(dataset)
         backend = choose_backend(None, None, config)
+        refuse_idle_options(config, backend, None, pool)
         return backend, *pose_robot(dataset, config, fits_parameters(backend, config))
     episodes = load_dataset(dataset, config.max_rows)
     task = other_task(episodes, config)
     backend = choose_backend(episodes, task, config)
+    refuse_idle_options(config, backend, task, pool)
     if task is None and config.env and backend == "replay":
         episodes = with_velocities(episodes, find_task(config.env))
     free = fits_parameters(backend, config)
     if task is None and free and backend != "oted":
-        return backend, *_pose_replay(episodes, config)
-    return backend, *pose_episodes(episodes, task, config, free)
+        problem, test = _pose_replay(episodes, config)
+    else:
+        problem, test = pose_episodes(episodes, task, config, free)
+    refuse_normalised(problem.log)
+    return backend, problem, test
 
 
 def other_task(episodes: Episodes, config: FitConfig) -> Task | None:

@@ -51,6 +51,7 @@ class Calibration:
     model_xml: str | None  # only MuJoCo has one
     simulator: str = "mujoco"  # the kind of Model
     weights: dict[str, list[list[float]]] = field(default_factory=dict)  # of allowed values
+    tied: dict[str, list[str]] = field(default_factory=dict)  # each --tie pattern's parameters
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # see Task.files
     transformer: ActionTransformer | None = field(default=None, compare=False)
 

@@ -10,7 +10,7 @@ import numpy as np
 from calib.core.figures import Figure
 from calib.runs.calibration import Calibration
 from calib.runs.report import charts
-from calib.runs.report.wording import COLUMNS, facts, notes, parameter_rows
+from calib.runs.report.wording import COLUMNS, facts, labels, notes, parameter_rows
 
 
 def render_html(calibration: Calibration, figures: Sequence[Figure]) -> str:
@@ -38,9 +38,10 @@ def _correlations(calibration: Calibration) -> dict[str, list[float]]:
     distribution = calibration.distribution
     if len(distribution.names) < 2:
         return {}
-    kept = np.flatnonzero(distribution.std > 0)
+    listed = labels(calibration)
+    kept = np.flatnonzero((distribution.std > 0) & np.isin(distribution.names, list(listed)))
     matrix = distribution.correlation[np.ix_(kept, kept)].tolist()
-    return {distribution.names[index]: row for index, row in zip(kept, matrix, strict=True)}
+    return {listed[distribution.names[index]]: row for index, row in zip(kept, matrix, strict=True)}
 
 
 def _png(image: np.ndarray) -> str:

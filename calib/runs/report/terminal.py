@@ -13,16 +13,29 @@ from calib.runs.calibration import Calibration
 from calib.runs.report.wording import COLUMNS, facts, notes, parameter_rows
 
 _COLOURS = {"good": "green", "approximate": "yellow", "poor": "red"}
+_WIDTH = 400  # columns; a table takes what it needs, and no name is cut short
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which here means that some runs failed
+
+
+def print_verdict(verdict: str, reason: str) -> None:
+    label = (f"Verdict: {verdict}. ", f"bold {_COLOURS[verdict]}")
+    _Console().print(Text.assemble(label, printable(reason)), soft_wrap=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    _Console(width=_WIDTH).print(table if table.rows else "")
 
 
 def print_calibration(calibration: Calibration) -> None:
-    console = Console(width=400)  # the table takes what it needs, and no name is cut short
-    verdict = (f"Verdict: {calibration.verdict}. ", f"bold {_COLOURS[calibration.verdict]}")
-    console.print(Text.assemble(verdict, calibration.reason), soft_wrap=True)
-    table = Table(*COLUMNS, box=box.SIMPLE_HEAD)
-    for row in parameter_rows(calibration):
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console.print(table if table.rows else "")
+    print_verdict(calibration.verdict, calibration.reason)
+    print_table(COLUMNS, parameter_rows(calibration))
     print_facts(
         [*(("Note", note) for note in notes(calibration)), *facts(calibration)],
         calibration.data.findings,

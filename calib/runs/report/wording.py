@@ -3,16 +3,28 @@
 from calib.runs.calibration import Calibration
 
 COLUMNS = ("parameter", "start", "value", "95% interval", "status")
+_LEAST_WEIGHT = 0.005  # a smaller one would print as 0%
+
+
+def labels(calibration: Calibration) -> dict[str, str]:
+    """What each listed parameter is called. The first of a tied group stands for all of it."""
+    listed = {name: name for name in calibration.parameters}
+    for pattern, (first, *others) in calibration.tied.items():
+        if first in listed and others:
+            listed = {name: label for name, label in listed.items() if name not in others}
+            listed[first] = f"{pattern} ({len(others) + 1} tied)"
+    return listed
 
 
 def parameter_rows(calibration: Calibration) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
-    for name, estimate in calibration.parameters.items():
+    for name, label in labels(calibration).items():
+        estimate = calibration.parameters[name]
         interval = "" if estimate.low is None else f"above {estimate.low:.3g}"
         if estimate.high is not None:
             interval = f"{estimate.low:.5g} to {estimate.high:.5g}"
         start = f"{calibration.start[name]:.5g}"
-        rows.append((name, start, f"{estimate.value:.5g}", interval, estimate.status))
+        rows.append((label, start, f"{estimate.value:.5g}", interval, estimate.status))
     return rows + [
         (name, "", f"{value:.5g}", "", "fixed") for name, value in calibration.fixed.items()
     ]
@@ -21,9 +33,9 @@ def parameter_rows(calibration: Calibration) -> list[tuple[str, ...]]:
 def notes(calibration: Calibration) -> list[str]:
     """What was added and why, and what is not identified. Equal notes are joined."""
     names: dict[str, list[str]] = {}
-    for name, estimate in calibration.parameters.items():
-        if estimate.note:
-            names.setdefault(estimate.note, []).append(name)
+    for name, label in labels(calibration).items():
+        if note := calibration.parameters[name].note:
+            names.setdefault(note, []).append(label)
     details = calibration.details.get("physical") or calibration.details
     return details.get("added", []) + [
         f"{', '.join(group)}: {note}" for note, group in names.items()
@@ -63,7 +75,7 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
         text = f"reloaded in plain MuJoCo, model.xml moves as fitted to within {difference:.1g}"
         lines.append(("Export", f"{text}; changes.txt lists what differs from your model"))
     for name, pairs in calibration.weights.items():
-        shown = [f"{value:g} ({weight:.0%})" for value, weight in pairs if weight >= 0.005]
+        shown = [f"{value:g} ({weight:.0%})" for value, weight in pairs if weight >= _LEAST_WEIGHT]
         lines.append(("Weights", f"{name}: {', '.join(shown)}"))
     if calibration.transformer:
         where = (

@@ -1,0 +1,54 @@
+"""Refusing the options that a fit would otherwise ignore."""
+
+from dataclasses import fields
+from functools import partial
+
+from calib.core.jobs.pool import Pool
+from calib.core.options import changed_flags, refuse_flags
+from calib.models.robot.config import RobotConfig
+from calib.models.task import Task
+from calib.problems.backends import GROUNDINGS, fits_parameters
+from calib.problems.config import FitConfig
+
+_BACKENDS = ("replay", "oted", *GROUNDINGS)  # each is also the name of its group of settings
+
+
+def refuse_idle_options(
+    config: FitConfig, backend: str, task: Task | None, pool: Pool | None = None
+) -> None:
+    """`task` is None for a MuJoCo body or a robot."""
+    refuse_idle_reading(config)
+    shared = [flag for flag in changed_flags(pool or Pool()) if flag in ("--workers", "--cluster")]
+    refuse = partial(refuse_flags, [*changed_flags(config), *shared])
+    running = {backend}
+    if backend in GROUNDINGS and fits_parameters(backend, config):
+        running.add("oted" if task else "replay")
+    elif backend in GROUNDINGS:
+        reason = f"--backend {backend} fits no parameters by itself. Name some with --params"
+        refuse(("bounds", "tie", "oted" if task else "replay"), reason)
+
+    used = f"this fit uses --backend {backend}"
+    for name in _BACKENDS:
+        if name not in running:
+            refuse([name], f"{used}. Choose --backend {name}")
+    if "oted" not in running:
+        refuse(("workers", "cluster"), f"{used}, which is a single job. Choose --backend oted")
+    if backend == "replay":
+        refuse(("policy", "device"), f"{used}, which runs no network. Choose another backend")
+    if config.policy:
+        refuse(["oted.behaviour"], "no policy is learned where one is given. Drop --policy")
+
+
+def refuse_idle_reading(config: FitConfig, are_logs: bool = False) -> None:
+    """The options that say how to read a robot. `calib inspect` can read logs with no model."""
+    refuse = partial(refuse_flags, changed_flags(config))
+    if config.rate and (config.model or are_logs):
+        refuse(["time_unit"], "--rate takes the place of a time column. Drop --rate")
+    if config.model:
+        refuse(["env"], "--model is the whole simulator. Drop --model")
+        return
+    robots = {item.name for item in fields(RobotConfig)}
+    if are_logs:
+        refuse(["env"], "a robot's logs belong to no Gymnasium environment. Give --model")
+        robots -= {"columns", "rate", "time_unit"}
+    refuse(robots, "no robot was named. Give its MJCF or URDF with --model")
