@@ -2,16 +2,26 @@
 
 from pathlib import Path
 
+import gymnasium
 import mujoco
 import numpy as np
 import pytest
+import torch
+from gymnasium.spaces import Box
 
 import calib
+from calib.agents.agent import Agent
+from calib.agents.presets import PRESETS
 from calib.cli import main
-from calib.models.catalogue import build_model
+from calib.envs.vector import BatchedEnv
+from calib.learning.batches import Transitions
+from calib.models.catalogue import build_model, open_task
 from calib.models.robot.friction import with_sticking_friction
+from calib.policies.cloning import BehaviourCloning
+from calib.policies.stored import save_policy
 from calib.problems.config import FitConfig
 from calib.problems.robot_reading import read_robot
+from calib.simulators.factory import make_simulator
 
 ROD = '<geom type="capsule" size=".02" fromto="0 0 0 0 0 -.3" mass="1" contype="0"/>'
 
@@ -124,3 +134,72 @@ def test_sticking_friction_holds_a_load_for_ten_seconds(share):
     mujoco.mj_step(model, data, 2000)
     assert abs(data.qpos[0]) < 2e-4  # MuJoCo's default gives 0.09 rad or more
     assert with_sticking_friction(task) == task
+
+
+def test_a_robot_acts_within_each_actuators_own_range():
+    xml = mjcf(
+        f"""<body><joint name="elbow" axis="0 0 1" armature=".1"/>{ROD}<body pos=".3 0 0">
+        <joint name="finger" type="slide" damping="1"/><geom size=".03"/></body></body>""",
+        """<position joint="elbow" kp="15" kv=".5" ctrlrange="0 3"/>
+        <position joint="finger" kp="100" kv="2" ctrlrange="0 .04"/>""",
+    )
+    record(xml, 1.5 + 0.5 * np.sin(np.arange(400) / 10), (0.02 + 0.05 * sines()).clip(0, 0.04))
+    fit(xml, "damping:finger")
+    for space in (calib.make_env("run").action_space, calib.make_sb3_env("run", 2).action_space):
+        assert [*space.low, *space.high] == pytest.approx([0.95, 0, 2.05, 0.04], abs=1e-3)
+
+
+class Valve(gymnasium.Env):
+    """It observes the action that it was given."""
+
+    observation_space = Box(-np.inf, np.inf, (2,), np.float64)
+    action_space = Box(np.float32([2, -5]), np.float32([2.1, 5]))
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2), {}
+
+    def step(self, action):
+        return action.astype(float), 0.0, False, False, {}
+
+
+@pytest.fixture
+def valve():
+    gymnasium.register("Valve-v0", Valve, max_episode_steps=50)
+    yield open_task("Valve-v0")
+    del gymnasium.registry["Valve-v0"]
+
+
+@pytest.mark.parametrize("policy", [None, "wild.npz"])
+def test_collect_logs_the_actions_that_a_black_box_was_given(valve, policy):
+    layers = {"W0": np.eye(2), "b0": np.zeros(2), "W1": np.eye(2), "b1": np.zeros(2)}
+    np.savez("wild.npz", log_std=np.full(2, 2.0), **layers)
+    log = np.load(calib.collect(valve.id, "log.npz", 500, policy=policy))
+    np.testing.assert_array_equal(log["actions"], log["next_observations"])
+    assert log["actions"].min(axis=0) == pytest.approx([2, -5], rel=0.02)
+    assert log["actions"].max(axis=0) == pytest.approx([2.1, 5], rel=0.02)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sac"])
+def test_an_agent_explores_each_range_and_is_stored_as_it_acts(valve, algorithm):
+    env = BatchedEnv(make_simulator(build_model(valve), 4), valve, autoreset_mode="SameStep")
+    agent, seen = Agent(env, PRESETS[algorithm], 0, "cpu"), np.zeros((500, 2))
+    save_policy(agent.export(), Path("policy.npz"))
+    policy = calib.load_policy("policy.npz")
+    np.testing.assert_allclose(policy(seen), agent.model.predict(seen, deterministic=True)[0], 1e-5)
+    drawn = (policy(seen, np.random.default_rng(0)) - [2.05, 0]) / [0.05, 5]
+    assert np.abs(drawn.mean(axis=0)).max() < 0.2 and np.abs(drawn).max() < 1.001
+    assert drawn[:, 0].std() == pytest.approx(drawn[:, 1].std(), rel=0.2)
+
+
+def test_a_clone_learns_actions_in_a_narrow_range(valve):
+    seen = torch.rand(256, 2, generator=torch.manual_seed(0))
+    actions = torch.tensor([2.02, -3]) + seen * torch.tensor([0.06, 6])
+    data = Transitions(seen, actions, seen, torch.zeros(256))
+    clone = BehaviourCloning(data, valve.action_bounds.to_limit(), [32], beta=0.5)
+    optimiser = torch.optim.Adam(clone.parameters(), 0.01)
+    for _ in range(200):
+        optimiser.zero_grad()
+        clone.loss(data).backward()
+        optimiser.step()
+    errors = np.abs(clone.export()(seen.numpy()) - actions.numpy()).mean(axis=0)
+    assert (errors < [0.003, 0.3]).all()

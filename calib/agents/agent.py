@@ -40,6 +40,11 @@ class Agent:
             **preset.settings,
         )
         self.model.set_logger(Logger(None, []))  # the default one leaves a temporary folder
+        if not (self.off_policy or env.task.action_choices):
+            # Only SAC scales its actions. Others would explore around 0, as widely in each action.
+            policy, bounds = self.model.policy, env.task.action_bounds
+            policy.action_net.bias.data += policy.log_std.new_tensor(bounds.centre)
+            policy.log_std.data += policy.log_std.new_tensor(np.log(bounds.proportions))
 
     @property
     def steps(self) -> int:
@@ -88,15 +93,15 @@ class Agent:
             (log_std,) = numpy_layers(self.model.actor.log_std)
         else:
             log_std = np.zeros_like(mean[0]), to_numpy(self.model.policy.log_std)
-        seen, limit = self.normaliser.obs_rms, self.env.task.action_limit
+        seen, bounds = self.normaliser.obs_rms, self.env.task.action_bounds
         return MlpPolicy(
             hidden=tuple(hidden),
             mean=mean,
             log_std=log_std,
             activation=self.model.policy.activation_fn.__name__.lower(),
-            squash=limit * self.off_policy,
+            squash=bounds if self.off_policy else None,
             obs_mean=seen.mean.copy(),
             obs_std=np.sqrt(seen.var + self.normaliser.epsilon),
             obs_limit=self.normaliser.clip_obs,
-            action_limit=limit,
+            bounds=bounds,
         )

@@ -21,8 +21,8 @@ class LearnConfig:
         steps: Simulator steps in all. The default takes roughly ten minutes on two cores.
         randomise: Draw each episode's parameters from the fitted distribution.
         policy: A policy to start from: an agent's folder, an npz file or a cloned checkpoint.
-        action_noise: ANE: Gaussian noise on the actions, as a share of their limit.
-        adversary: RARL: the most that an adversary may add to an action, as a share of the limit.
+        action_noise: ANE: Gaussian noise on the actions, as a share of half their range.
+        adversary: RARL: the most that an adversary may add to an action, as such a share.
         seed: Seeds every random choice.
         threads: 0 uses every core.
         device: Where networks are trained.

@@ -16,8 +16,8 @@ _ROUNDS_FOR_EACH_OF_THE_ADVERSARYS = 2
 
 
 def add_action_noise(env: BatchedEnv, share: float) -> None:
-    """The action-noise envelope: Gaussian noise, whose deviation is a share of the action limit."""
-    deviation = share * env.task.action_limit
+    """The action-noise envelope: Gaussian noise, whose deviation is a share of half the range."""
+    deviation = share * env.task.action_bounds.radius
     env.simulator = TransformedSimulator(
         env.simulator, env.task, lambda _, actions: env.np_random.normal(actions, deviation)
     )
@@ -28,12 +28,12 @@ def make_adversary(
 ) -> Agent:
     """A learner that adds a bounded push to the agent's actions, and gains what it loses."""
     preset, task = PRESETS["ppo"], agent.env.task
-    own, push = make_env(preset.simulations), config.adversary * task.action_limit
+    own, push = make_env(preset.simulations), config.adversary * task.action_bounds.radius
     pushed = CorrectionSimulator(
         own.simulator, task, agent.export(), lambda m: -m.step.rewards, push
     )
     env = BatchedEnv(pushed, pushed.task, own.distribution, AutoresetMode.SAME_STEP)
-    preset = preset.with_noise(np.log(push / 2))
+    preset = preset.with_noise(np.log(push.max() / 2))
     agent.env.simulator = TransformedSimulator(agent.env.simulator, task, lambda _, a: a)
     return Agent(env, preset, (config.seed + 1) % 2**32, config.device)
 

@@ -55,11 +55,15 @@ def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generato
     It keeps driving half of the simulations, to show where the actor should get to.
     """
     env, actor, device = agent.env, agent.actor, agent.model.device
-    limit, optimiser = env.task.action_limit, torch.optim.Adam(actor.parameters(), fused=True)
+    bounds, optimiser = env.task.action_bounds, torch.optim.Adam(actor.parameters(), fused=True)
     length, seen = _ROUND_STEPS // env.num_envs, agent.normaliser.obs_rms
     visited, driver = [env.reset(seed=int(rng.integers(2**32)))[0]], initial_policy
     guided = (np.arange(env.num_envs) % 2 == 0)[:, None]
-    noise = np.linspace(0, _NOISE * limit, env.num_envs)[:, None]
+    noise = np.linspace(0, _NOISE * bounds.radius, env.num_envs)
+    centre, radius, proportions = (
+        torch.tensor(array, dtype=torch.float32, device=device)
+        for array in (bounds.centre, bounds.radius, bounds.proportions)
+    )
     with progress_bar("Imitating", _ROUNDS, " rounds") as bar:
         for number in range(_ROUNDS):
             for _ in range(length):
@@ -77,9 +81,9 @@ def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generato
             optimiser.param_groups[0]["lr"] = _RATE * (1 - number / _ROUNDS) ** 2
             for rows in torch.randint(len(inputs), (_UPDATES, _BATCH), device=device):
                 actions = actor(inputs[rows])
-                actions = limit * actions.tanh() if agent.off_policy else actions
+                actions = centre + radius * actions.tanh() if agent.off_policy else actions
                 optimiser.zero_grad()
-                (actions - targets[rows]).square().mean().backward()
+                ((actions - targets[rows]) / proportions).square().mean().backward()
                 optimiser.step()
             driver = agent.export()
             bar.update()
@@ -87,4 +91,4 @@ def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generato
         agent.model.actor.log_std.weight.data.zero_()
         agent.model.actor.log_std.bias.data.fill_(np.log(_NOISE))
     else:
-        agent.model.policy.log_std.data.fill_(np.log(_NOISE * limit))
+        agent.model.policy.log_std.data[:] = (_NOISE * radius).log()

@@ -73,7 +73,7 @@ class OfflineData(LightningDataModule):
         problem, _ = pose_episodes(episodes, other, config, free=other is None or bool(policy))
         task, columns = problem.model.task, problem.model.task.observed_state_size
         self.transitions = Transitions.of(problem.log.episodes, columns)
-        self.action_limit, self.action_choices = task.action_limit, task.action_choices
+        self.action_limit, self.action_choices = task.action_bounds.to_limit(), task.action_choices
 
         behaviour = known_behaviour(problem.log, task, policy)
         self.rollouts: Rollouts | None = None

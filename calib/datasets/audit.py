@@ -7,6 +7,7 @@ import numpy as np
 from calib.core.errors import InputError
 from calib.datasets.episodes import Episodes
 from calib.datasets.log import Finding, Log
+from calib.models.actions import ActionBounds
 from calib.models.mujoco.specs import stock_model
 from calib.models.mujoco.task import MujocoTask
 from calib.models.task import Task
@@ -52,11 +53,12 @@ def audit_plain(episodes: Episodes, task: Task) -> Log:
 
 
 def _clip_actions(episodes: Episodes, task: Task, findings: list[Finding]) -> Episodes:
-    limit = task.action_choices or task.action_limit
-    if beyond := int((np.abs(episodes.actions) > limit).any(axis=1).sum()):
-        message = f"rows have an action beyond +-{limit:g}; clipped"
+    bounds = ActionBounds.of(task.action_choices) if task.action_choices else task.action_bounds
+    clipped = bounds.clip(episodes.actions).astype(episodes.actions.dtype)
+    if beyond := int((clipped != episodes.actions).any(axis=1).sum()):
+        message = f"rows have an action beyond {bounds}; clipped"
         findings.append(Finding("unclipped_actions", beyond, message))
-    return replace(episodes, actions=episodes.actions.clip(-limit, limit))
+    return replace(episodes, actions=clipped)
 
 
 def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Log:

@@ -22,7 +22,9 @@ def spaces_of(task: Task) -> tuple[Box, Space]:
         # Stable-Baselines3 would take symbolic codes up to 255 for colours, and rescale them.
         highest = 10 if task.observation_shape == SYMBOLIC_SHAPE else 255
         return Box(0, highest, task.observation_shape, np.uint8), Discrete(task.action_choices)
-    actions = Box(-task.action_limit, task.action_limit, task.action_shape, np.float32)
+    bounds = task.action_bounds
+    low, high = (np.full(task.action_shape, end, np.float32) for end in (bounds.low, bounds.high))
+    actions = Box(low, high)
     return Box(-np.inf, np.inf, task.observation_shape, np.float64), actions
 
 

@@ -136,7 +136,7 @@ def _randomisation(
     """In proportion to the share of the error that the transformer leaves."""
     task, data = problem.model.task, problem.log.episodes
     corrections = applied_actions(task, transformer, data.observations, data.actions) - data.actions
-    size = float(np.sqrt(np.square(corrections).mean())) / task.action_limit
+    size = float(np.sqrt(np.square(corrections / task.action_bounds.radius).mean()))
     return ActionRandomisation(
         share=min(_RANDOM_SHARE * remaining, 1),
         size=min(_RANDOM_SIZE * remaining * size, _LARGEST_RANDOM_SIZE),

@@ -19,6 +19,7 @@ from calib.simulators.corrections import CorrectedStep, CorrectionSimulator
 from calib.simulators.factory import make_simulator
 
 _SIMULATIONS = 128  # from logged states; more step no faster
+_LEAST_DEVIATION = 0.05  # of half a range, so that exploration goes on if actions hardly vary
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,10 @@ class TrainingEnvironment:
 
     @property
     def action_deviation(self) -> float:
-        return max(float(self.log.episodes.actions.std()), 0.05 * self.model.task.action_limit)
+        """Of the logged actions, each scaled to the widest range."""
+        bounds = self.model.task.action_bounds
+        scaled = (self.log.episodes.actions - bounds.centre) / bounds.proportions
+        return float(max(scaled.std(), _LEAST_DEVIATION * bounds.radius.max()))
 
     def make_env(self, starts: str, reward: Callable[[CorrectedStep], np.ndarray]) -> BatchedEnv:
         """A correction may cross the whole range of actions."""
@@ -53,7 +57,7 @@ class TrainingEnvironment:
             task,
             self.policy,
             reward,
-            2 * task.action_limit,
+            2 * task.action_bounds.radius,
             states,
         )
         return BatchedEnv(simulator, simulator.task, autoreset_mode=AutoresetMode.SAME_STEP)

@@ -48,6 +48,7 @@ def _roll_out(setup: TrainingEnvironment, settings: GatConfig) -> Transitions:
     env.reset(seed=setup.seed)
     # Each simulation has its own level, so that the policy's own actions are seen too.
     noise = np.linspace(0, 2 * settings.noise * setup.action_deviation, env.num_envs)[:, None]
+    noise = noise * env.task.action_bounds.proportions
     with progress_bar("Simulating", settings.steps, " steps") as bar:
         for _ in range(settings.steps // env.num_envs):
             env.step(noise * rng.standard_normal((env.num_envs, env.task.action_size)))

@@ -21,15 +21,16 @@ def refine(
     start: ActionTransformer, steps: LoggedSteps, rounds: int
 ) -> Iterator[ActionTransformer]:
     """The transformer after each round."""
-    (policy,), limit = start.networks, steps.limit
+    (policy,), bounds = start.networks, steps.bounds
     network, actions = network_of(policy), torch.tensor(steps.actions, dtype=torch.float32)
+    low, high, radius = map(actions.new_tensor, (bounds.low, bounds.high, bounds.radius))
     pairs = torch.cat([torch.tensor(steps.observations), actions], dim=1).numpy()
     inputs = torch.from_numpy(policy.scaled(pairs))
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(rounds, 1))
     with progress_bar("Refining", rounds, " rounds") as bar:
         for _ in range(rounds):
-            centres = (actions + network(inputs).detach()).clamp(-limit, limit)
+            centres = (actions + network(inputs).detach()).clamp(low, high)
             residuals, jacobians = (
                 torch.tensor(x, dtype=torch.float32) for x in steps.linearise(centres.numpy())
             )
@@ -37,7 +38,7 @@ def refine(
             for rows in torch.randint(len(inputs), (_UPDATES, _BATCH)):
                 corrections = network(inputs[rows])
                 wanted = actions[rows] + corrections
-                applied = wanted.clamp(-limit, limit)
+                applied = wanted.clamp(low, high)
                 moved = (applied - centres[rows])[:, None]
                 errors = residuals[rows] + (jacobians[rows] * moved).sum(dim=2)
                 # Squared up to the typical error and linear beyond, since contacts make outliers.
@@ -45,7 +46,7 @@ def refine(
                 # Past the limit the misfit has no slope, so the excess is pulled back instead.
                 sizes = _RESTRAINT * corrections.square() + (wanted - applied).square()
                 optimiser.zero_grad()
-                (misfit + sizes.mean(dim=1) / limit**2).mean().backward()
+                (misfit + (sizes / radius**2).mean(dim=1)).mean().backward()
                 optimiser.step()
             schedule.step()
             bar.update()

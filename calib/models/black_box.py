@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from calib.core.errors import InputError
+from calib.models.actions import ActionBounds
 from calib.models.model import Model
 from calib.models.parameters import Parameter, select
 from calib.models.task import PlainTask, Task
@@ -53,7 +54,7 @@ def task_of(env: gymnasium.Env, name: str) -> Task:
         name=name,
         shape=seen.shape,
         action_size=acts.shape[0],
-        action_limit=float(np.abs([acts.low, acts.high]).max()),
+        action_bounds=ActionBounds.of(np.array([acts.low, acts.high])),
         max_episode_steps=(env.spec and env.spec.max_episode_steps) or Task.max_episode_steps,
     )
 

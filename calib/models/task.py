@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from calib.models.actions import UNIT, ActionBounds
+
 # From observations and the agent's actions to the actions that the simulator is given.
 type Transform = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -17,10 +19,10 @@ class Task:
 
     has_reward: ClassVar[bool] = True
     is_registered: ClassVar[bool] = True  # `gymnasium.make` knows its id
-    clips_actions: ClassVar[bool] = True  # the real system does, at `action_limit`
+    clips_actions: ClassVar[bool] = True  # the real system does, at `action_bounds`
 
     action_size: int
-    action_limit: float = 1.0
+    action_bounds: ActionBounds = UNIT
     action_choices: int = 0  # above 0, an action is one whole number below this
     max_episode_steps: int = 1000
     force_size: int = 0  # contact forces that an observation can end with
@@ -48,6 +50,11 @@ class Task:
     @property
     def action_shape(self) -> tuple[int, ...]:
         return () if self.action_choices else (self.action_size,)
+
+    @property
+    def action_limit(self) -> float:
+        """The largest magnitude of any action."""
+        return float(np.abs([self.action_bounds.low, self.action_bounds.high]).max())
 
     @property
     def observed_state_size(self) -> int:

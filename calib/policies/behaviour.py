@@ -36,7 +36,7 @@ def learn_policy(
     updates: int = 8000,
     batch_size: int = 256,
 ) -> StoredPolicy:
-    limit = task.action_limit
+    limit = task.action_bounds.to_limit()
     learner: GaussianActor | CategoricalCloning
     if method == "valuedice":
         learner = ValueDice(data, limit)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from calib.learning.batches import Batch, Transitions
 from calib.learning.trainer import annealed
+from calib.models.actions import Limit
 from calib.policies.gaussian import GaussianActor
 
 _EDGE = 0.999  # logged actions reach the limit, where atanh is infinite
@@ -18,7 +19,7 @@ class BehaviourCloning(GaussianActor):
 
     Args:
         data: The dataset, which sets sizes and scales.
-        action_limit: Actions lie within plus or minus this.
+        action_limit: Actions lie within plus or minus this, or between a row of lows and of highs.
         hidden: Sizes of the ReLU layers.
         lr: Adam's first rate. It falls to zero along a cosine.
         beta: Weights each term by variance^beta (Seitzer et al., 2022). At 0, which is plain
@@ -28,7 +29,7 @@ class BehaviourCloning(GaussianActor):
     def __init__(
         self,
         data: Transitions,
-        action_limit: float = 1.0,
+        action_limit: Limit = 1.0,
         hidden: Sequence[int] = (256, 256),
         lr: float = 2e-3,
         beta: float = 0.0,
@@ -38,7 +39,7 @@ class BehaviourCloning(GaussianActor):
 
     def loss(self, real: Transitions) -> Tensor:
         """-E log pi(a | s), with pi(a | s) = Normal(atanh(a)) / (1 - a^2)"""
-        actions = (real.actions / self.action_limit).clamp(-_EDGE, _EDGE)
+        actions = self.to_unit(real.actions).clamp(-_EDGE, _EDGE)
         normal = self(self.standardise(real.observations))
         log_density = normal.log_prob(actions.atanh()) - torch.log1p(-actions.square())
         return -(log_density * normal.variance.detach() ** self.beta).sum(dim=1).mean()

@@ -11,19 +11,20 @@ from torch.distributions import Normal
 from calib.core.errors import InputError
 from calib.learning.batches import Transitions
 from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
+from calib.models.actions import ActionBounds, Limit
 from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy, to_tensors
 
 LOG_STD_RANGE = (-5.0, 2.0)
 
 
 class GaussianActor(LightningModule):
-    """action = limit * tanh(Normal(mean, std)). Its checkpoints load with `load_policy`."""
+    """action = centre + radius * tanh(Normal(mean, std)). `load_policy` reads its checkpoints."""
 
-    def __init__(self, data: Transitions, action_limit: float, hidden: Sequence[int]) -> None:
+    def __init__(self, data: Transitions, action_limit: Limit, hidden: Sequence[int]) -> None:
         super().__init__()
         if data.has_images:
             raise InputError("MiniGrid has discrete actions. Clone them with CategoricalCloning.")
-        self.action_limit = action_limit
+        self.bounds = ActionBounds.of(action_limit)
         self.standardise = Standardise(data.observations)
         self.actor = mlp(data.observations.shape[1], hidden, 2 * data.actions.shape[1])
 
@@ -34,6 +35,11 @@ class GaussianActor(LightningModule):
         log_std = low + (high - low) * (unbounded.tanh() + 1) / 2
         return Normal(mean, log_std.exp(), validate_args=False)
 
+    def to_unit(self, actions: Tensor) -> Tensor:
+        """The actions on the tanh's scale, from -1 to 1."""
+        centre, radius = map(actions.new_tensor, (self.bounds.centre, self.bounds.radius))
+        return (actions - centre) / radius
+
     def export(self) -> MlpPolicy:
         *hidden, (weights, biases) = numpy_layers(self.actor)
         mean, log_std = zip(np.split(weights, 2, axis=1), np.split(biases, 2), strict=True)
@@ -42,7 +48,7 @@ class GaussianActor(LightningModule):
             mean=mean,
             log_std=log_std,
             activation="relu",
-            squash=self.action_limit,
+            squash=self.bounds,
             obs_mean=to_numpy(self.standardise.mean),
             obs_std=to_numpy(self.standardise.std),
             log_std_range=LOG_STD_RANGE,

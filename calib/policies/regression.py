@@ -40,7 +40,7 @@ def regress(
                 mean=(weights * std, biases * std + mean),
                 log_std=(0 * weights, 0 * biases),
                 activation=activation,
-                squash=0.0,
+                squash=None,
                 obs_mean=to_numpy(scale_in.mean),
                 obs_std=to_numpy(scale_in.std),
                 obs_limit=Standardise.FARTHEST,

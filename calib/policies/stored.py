@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from calib.core.errors import InputError
 from calib.core.files import UNREADABLE, cause_of, staged
 from calib.datasets.d4rl import POLICY_GROUP
+from calib.models.actions import UNLIMITED, ActionBounds
 from calib.models.task import Task
 
 type Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and biases
@@ -45,12 +46,12 @@ class MlpPolicy:
     mean: Layer
     log_std: Layer
     activation: str
-    squash: float  # actions are squash * tanh(.), or unsquashed if this is 0
+    squash: ActionBounds | None  # a tanh maps actions into this, if it is given
     obs_mean: np.ndarray
     obs_std: np.ndarray
     log_std_range: tuple[float, ...] = ()  # a tanh maps the log std into this, if it is given
     obs_limit: float = math.inf  # scaled observations are clipped to this
-    action_limit: float = math.inf
+    bounds: ActionBounds = UNLIMITED  # actions are clipped to this
 
     def __call__(
         self, observations: np.ndarray, rng: np.random.Generator | None = None
@@ -73,8 +74,8 @@ class MlpPolicy:
             std = np.exp(log_std.clip(*_LOG_STD_LIMITS))
             actions = actions + std * rng.standard_normal(actions.shape)
         if self.squash:
-            actions = self.squash * np.tanh(actions)
-        return actions.clip(-self.action_limit, self.action_limit)
+            actions = self.squash.from_unit(np.tanh(actions))
+        return self.bounds.clip(actions)
 
     def scaled(self, observations: np.ndarray) -> np.ndarray:
         x = ((observations - self.obs_mean) / self.obs_std).astype(np.float32)
@@ -97,7 +98,7 @@ class MlpPolicy:
                 f"The policy maps {inputs} observations to {outputs} actions, but {task.id} has "
                 f"{task.observation_size} and {task.action_size}. Use a policy for {task.id}."
             )
-        policy = replace(self, action_limit=min(self.action_limit, task.action_limit))
+        policy = replace(self, bounds=self.bounds.within(task.action_bounds))
         if inputs == task.observation_size:
             return policy
         # Contact forces are laid out otherwise: feed the policy zeros for them, as mujoco-py did.
@@ -116,8 +117,16 @@ class MlpPolicy:
         arrays = {"W_log_std": self.log_std[0], "b_log_std": self.log_std[1]}
         for index, layer in enumerate((*self.hidden, self.mean)):
             arrays[f"W{index}"], arrays[f"b{index}"] = layer
-        names = [f.name for f in fields(self) if f.name not in ("hidden", "mean", "log_std")]
-        return arrays | {name: np.asarray(getattr(self, name)) for name in names}
+        settings = {
+            "activation": self.activation,
+            "squash": self.squash.to_limit() if self.squash else 0.0,
+            "obs_mean": self.obs_mean,
+            "obs_std": self.obs_std,
+            "log_std_range": self.log_std_range,
+            "obs_limit": self.obs_limit,
+            "action_limit": self.bounds.to_limit(),
+        }
+        return arrays | {name: np.asarray(value) for name, value in settings.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> MlpPolicy:
@@ -130,17 +139,18 @@ class MlpPolicy:
         depth = sum(f"W{index}" in arrays for index in range(len(arrays)))
         *hidden, mean = (layer(index) for index in range(max(depth, 2)))
         sac_style, inputs = "W_log_std" in arrays, len(hidden[0][0])
+        squash = arrays.get("squash", sac_style)
         policy = cls(
             hidden=tuple(hidden),
             mean=mean,
             log_std=layer("_log_std") if sac_style else (0 * mean[0], arrays["log_std"].ravel()),
             activation=str(arrays.get("activation", "relu" if sac_style else "tanh")),
-            squash=float(arrays.get("squash", sac_style)),
+            squash=ActionBounds.of(squash) if np.any(squash) else None,
             obs_mean=np.ravel(arrays.get("obs_mean", np.zeros(inputs))),
             obs_std=np.ravel(arrays.get("obs_std", np.ones(inputs))),
             log_std_range=tuple(np.ravel(arrays.get("log_std_range", ())).tolist()),
             obs_limit=float(arrays.get("obs_limit", math.inf)),
-            action_limit=float(arrays.get("action_limit", math.inf)),
+            bounds=ActionBounds.of(arrays.get("action_limit", math.inf)),
         )
         if not np.isfinite(policy(policy.obs_mean, np.random.default_rng(0))).all():
             raise ValueError("its actions are not finite")

@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from calib.core.errors import InputError
 from calib.learning.batches import Batch, Transitions
 from calib.learning.networks import gradient_penalty, initialise_orthogonally, mlp
+from calib.models.actions import Limit
 from calib.policies.gaussian import GaussianActor
 
 
@@ -18,7 +19,7 @@ class ValueDice(GaussianActor):
 
     Args:
         data: The demonstrations, which set sizes and scales.
-        action_limit: Actions lie within plus or minus this.
+        action_limit: Actions lie within plus or minus this, or between a row of lows and of highs.
         hidden: Sizes of the ReLU layers of both networks.
         actor_lr: Adam's rate for the policy.
         nu_lr: Adam's rate for nu.
@@ -31,7 +32,7 @@ class ValueDice(GaussianActor):
     def __init__(
         self,
         data: Transitions,
-        action_limit: float = 1.0,
+        action_limit: Limit = 1.0,
         hidden: Sequence[int] = (256, 256),
         actor_lr: float = 1e-5,
         nu_lr: float = 1e-3,
@@ -61,7 +62,7 @@ class ValueDice(GaussianActor):
         loops = (0, 0, 0, len(absorbing))
         return Transitions(
             observations=torch.cat([states, absorbing]),
-            actions=pad(batch.actions / self.action_limit, loops),
+            actions=pad(self.to_unit(batch.actions), loops),
             next_observations=torch.cat([successors, absorbing]),
             terminals=pad(batch.terminals, loops[2:]),
         )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calib.models.actions import ActionBounds
 from calib.models.task import PlainTask, Task
 from calib.simulators.interface import Policy, Step, chosen_rows
 
@@ -34,17 +35,17 @@ class CorrectionSimulator:
         task: Task,
         policy: Policy,
         reward: Callable[[CorrectedStep], np.ndarray],
-        largest_correction: float,
+        largest_correction: np.ndarray,  # for each action
         states: np.ndarray | None = None,
     ) -> None:
         self.simulator, self.policy, self.reward, self.states = simulator, policy, reward, states
         self.size: int = simulator.size
-        self._columns, self._limit = task.observed_state_size, task.action_limit
+        self._columns, self._bounds = task.observed_state_size, task.action_bounds
         self.task = PlainTask(
             name=task.id,
             shape=(self._columns + task.action_size,),
             action_size=task.action_size,
-            action_limit=largest_correction,
+            action_bounds=ActionBounds.around_zero(largest_correction),
             max_episode_steps=task.max_episode_steps,
         )
         self._pairs = np.zeros((self.size, self.task.observation_size))
@@ -64,7 +65,7 @@ class CorrectionSimulator:
 
     def step(self, actions: np.ndarray) -> Step:
         before, proposed = np.hsplit(self._pairs, [self._columns])
-        applied = (proposed + actions).clip(-self._limit, self._limit)
+        applied = self._bounds.clip(proposed + actions)
         step = self.simulator.step(applied)
         after = step.observations[:, : self._columns]
         rewards = self.reward(CorrectedStep(before, proposed, applied, after, step))
@@ -73,5 +74,5 @@ class CorrectionSimulator:
         return Step(self._pairs.copy(), rewards, step.terminated | over, step.truncated)
 
     def _propose(self, observations: np.ndarray) -> np.ndarray:
-        actions = self.policy(observations, self._rng).clip(-self._limit, self._limit)
+        actions = self._bounds.clip(self.policy(observations, self._rng))
         return np.hstack([observations[:, : self._columns], actions])

@@ -39,10 +39,12 @@ def record(
         if isinstance(task, MujocoTask):
             infos["infos/qpos"], infos["infos/qvel"] = np.hsplit(simulator.states, [task.nq])
         if policy is None:
-            actions = rng.uniform(-1, 1, (size, task.action_size)) * task.action_limit
+            actions = task.action_bounds.from_unit(rng.uniform(-1, 1, (size, task.action_size)))
         else:
             actions = policy(observations, None if trial else rng)
-        return actions.astype(int if task.action_choices else np.float32)
+        if task.action_choices:
+            return actions.astype(int)
+        return task.action_bounds.clip(actions.astype(np.float32))  # what is logged is applied
 
     transitions = roll_out(simulator, act, partial(simulator.reset, rng), task.max_episode_steps)
     with progress_bar("Recording", size * length, " steps") as bar:

@@ -12,9 +12,9 @@ from calib.simulators.interface import Step, chosen_rows
 def applied_actions(
     task: Task, transform: Transform, observations: np.ndarray, actions: np.ndarray
 ) -> np.ndarray:
-    """The transform sees what a log holds: no contact forces, and actions within their limit."""
-    limit, seen = task.action_limit, observations[..., : task.observed_state_size]
-    return transform(seen, np.clip(actions, -limit, limit)).clip(-limit, limit)
+    """The transform sees what a log holds: no contact forces, and actions within their bounds."""
+    bounds, seen = task.action_bounds, observations[..., : task.observed_state_size]
+    return bounds.clip(transform(seen, bounds.clip(actions)))
 
 
 class Grounding:
@@ -37,12 +37,11 @@ class Grounding:
         applied = applied_actions(self.task, self.transform, observations, actions)
         if not self._randomisation:
             return applied
-        limit = self.task.action_limit
-        actions = np.clip(actions, -limit, limit)
-        applied = (actions + self._shares * (applied - actions)) * (1 + self._gains)
-        return (applied + limit * self._rng.normal(self._offsets, self._randomisation.size)).clip(
-            -limit, limit
-        )
+        bounds = self.task.action_bounds
+        actions = bounds.clip(actions)
+        applied = actions + self._shares * (applied - actions)
+        unit = (applied - bounds.centre) / bounds.radius * (1 + self._gains)
+        return bounds.from_unit(unit + self._rng.normal(self._offsets, self._randomisation.size))
 
     def refund(self, actions: np.ndarray, applied: np.ndarray) -> np.ndarray:
         """What to add to a reward, so that the agent pays for its own effort."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from calib.models.actions import ActionBounds
 from calib.models.mujoco.task import MujocoTask
 
 _V5_TASKS = (
@@ -79,7 +80,7 @@ _V5_TASKS = (
         nq=2,
         nv=2,
         action_size=1,
-        action_limit=3.0,
+        action_bounds=ActionBounds.of(3.0),
         reset_noise_scale=0.01,
         forward_reward_weight=0.0,
         healthy_reward=1.0,

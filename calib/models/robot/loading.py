@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from calib.core.errors import InputError
+from calib.models.actions import ActionBounds
 from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.mujoco.specs import to_xml
 from calib.models.mujoco.task_ids import MAX_FRAME_SKIP
@@ -19,6 +20,7 @@ from calib.models.robot.task import ASSETS, RobotTask
 
 MOST_JOINTS, MOST_BYTES = 100, 2**30
 _STARTS = 32  # logged states, from which an environment's episodes begin
+_ACTION_MARGIN = 0.1  # of half a command's logged range; the fit says little far beyond that
 _URDF_TIMESTEP = 0.0025  # s, at most
 _FREE, _BALL = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL
 
@@ -68,7 +70,7 @@ class Robot:
         xml, assets = self.bundle()
         options = {
             "frame_skip": frame_skip,
-            "action_limit": float(1.1 * np.abs(commands).max()) or 1.0,
+            "action_limit": _action_bounds(self.compile(), commands).to_limit(),
             "changes": self.changes,
             "starts": states[np.linspace(0, len(states) - 1, _STARTS).astype(int)].tolist(),
         }
@@ -98,6 +100,18 @@ class Robot:
         spec.assets, spec.strippath = assets, False
         self.compile()
         return to_xml(spec), assets
+
+
+def _action_bounds(model: mujoco.MjModel, commands: np.ndarray) -> ActionBounds:
+    """A little more than each command's logged range, within its ctrlrange."""
+    allowed = np.where(
+        model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]]
+    )
+    applied = commands.clip(*allowed)
+    low, high = applied.min(axis=0), applied.max(axis=0)
+    # A command that never changed has no range to go by, and an agent still needs one.
+    margin = _ACTION_MARGIN * np.where(high > low, (high - low) / 2, np.maximum(np.abs(high), 1))
+    return ActionBounds.of(np.clip([low - margin, high + margin], *allowed))
 
 
 def _bundled(path: Path, names: dict[Path, str], assets: dict[str, bytes]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from calib.models.actions import ActionBounds
 from calib.models.mujoco.specs import parse_xml
 from calib.models.mujoco.task import MujocoTask
 
@@ -33,7 +34,7 @@ class RobotTask(MujocoTask):
             nv=model.nv,
             action_size=model.nu,
             frame_skip=int(options["frame_skip"]),
-            action_limit=float(options["action_limit"]),
+            action_bounds=ActionBounds.of(options["action_limit"]),
             reset_noise_scale=0.0,
             forward_reward_weight=0.0,
         )
