@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from calib.api.adapt import adapt
+    from calib.api.check import check
     from calib.api.collect import collect
     from calib.api.environments import make_env, make_sb3_env, make_vec_env
     from calib.api.evaluate import evaluate
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "JobsFailed",
     "adapt",
+    "check",
     "collect",
     "evaluate",
     "fit",
@@ -45,6 +47,7 @@ _MODULES = {
     "InputError": "core.errors",
     "JobsFailed": "core.errors",
     "adapt": "api.adapt",
+    "check": "api.check",
     "collect": "api.collect",
     "evaluate": "api.evaluate",
     "fit": "api.fit",

@@ -10,12 +10,14 @@ from calib.core.errors import InputError, JobsFailed, printable
 COMMANDS = {
     "fit": "calibrate a simulator to a dataset",
     "inspect": "show what a dataset holds, and what is wrong with it",
+    "check": "score a finished run on other logs, and fit nothing",
     "collect": "record a dataset under any parameters",
     "train": "train one Lightning module, through Lightning's own CLI",
     "learn": "train an agent in a calibrated simulator",
     "evaluate": "measure a policy's return",
     "adapt": "record in a target, ground the simulator and improve a policy, in turns",
 }
+POOR = 3  # the exit status for that verdict
 _CLOSED_PIPE = 141  # what a shell reports for a process that SIGPIPE ended
 
 

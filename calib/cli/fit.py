@@ -1,5 +1,6 @@
 """`calib fit`."""
 
+from calib.cli import POOR
 from calib.cli.parsing import ROBOT_FLAGS, Parser, ShortHelp
 from calib.core.options import from_options
 from calib.problems.config import FitConfig
@@ -57,4 +58,4 @@ def run(arguments: list[str]) -> int:
     calibration = fit(dataset, folder, **pool, **options)
     print_calibration(calibration)
     print(f"{'Saved to':<16}{folder}")
-    return 3 if calibration.verdict == "poor" else 0
+    return POOR if calibration.verdict == "poor" else 0

@@ -1,5 +1,6 @@
 """Finding what is wrong with a dataset, and keeping what can be trusted."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,10 @@ from calib.models.task import Task
 
 # Far beyond any real reading; MuJoCo itself gives up at 1e10.
 _HUGE = 1e9
+_SHIFTS = {
+    shift: f"rows have actions logged a step {word}; realigned"
+    for shift, word in ((1, "late"), (-1, "early"))
+}
 _ROOT_VELOCITIES = 3  # of a body that moves in a plane; a smaller model has no root
 _RELATIVE_ROUNDING, _ROUNDING = 1e-5, 1e-6  # the infos may be float64, and the rest float32
 
@@ -89,8 +94,7 @@ def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Log:
     episodes = _clip_actions(episodes, task, findings)
 
     if shift:
-        late = "late" if shift > 0 else "early"
-        note("shifted_actions", len(episodes), f"rows have actions logged a step {late}; realigned")
+        note("shifted_actions", len(episodes), _SHIFTS[shift])
         # Where the right action lies in another episode, the row is lost.
         lost = episodes.ends if shift > 0 else np.roll(episodes.ends, 1)
         episodes = replace(episodes, actions=np.roll(episodes.actions, -shift, axis=0)).keep(~lost)
@@ -107,6 +111,12 @@ def audit(episodes: Episodes, task: MujocoTask, shift: int = 0) -> Log:
     message = f"rows have a velocity clipped at +-{task.velocity_limit:g}; no replay starts there"
     note("clipped_velocities", ~settable, message)
     return Log(episodes, states, settable, tuple(findings), rows_read)
+
+
+def shift_in(findings: Iterable[Finding]) -> int:
+    """The `shift` of the audit that made these findings, which is all that a run keeps of it."""
+    messages = {finding.message for finding in findings}
+    return sum(shift for shift, message in _SHIFTS.items() if message in messages)
 
 
 def with_resets(episodes: Episodes, task: MujocoTask) -> Episodes:

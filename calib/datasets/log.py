@@ -68,14 +68,20 @@ class Log:
         )
 
 
-def split(log: Log, rng: np.random.Generator) -> tuple[Log, Log]:
-    """Most of the log, and a fifth: whole episodes, or the log's end if those won't do."""
+def require_enough(log: Log, purpose: str) -> int:
+    """How many rows are usable, unless they are too few."""
     usable = int(log.settable.sum())
     if usable < MIN_ROWS:
         raise InputError(
             f"Only {usable} of the {log.rows_read} rows of {log.episodes.origin.name} can be "
-            f"used, and a fit needs {MIN_ROWS}. `calib inspect` shows why; give more data."
+            f"used, and {purpose} needs {MIN_ROWS}. `calib inspect` shows why; give more data."
         )
+    return usable
+
+
+def split(log: Log, rng: np.random.Generator) -> tuple[Log, Log]:
+    """Most of the log, and a fifth: whole episodes, or the log's end if those won't do."""
+    usable = require_enough(log, "a fit")
     ids = log.episodes.episode_ids
     shares = np.bincount(ids, weights=log.settable) / usable
     order = rng.permutation(len(shares))

@@ -24,8 +24,10 @@ from calib.problems.config import FitConfig
 _PAST_LIMIT = 0.1  # rad or m; MuJoCo's limits are soft, and an encoder has an offset
 
 
-def read_robot(sources: Any, config: FitConfig) -> tuple[RobotTask, Log, Logs]:
-    robot = load_robot(config)
+def read_robot(
+    sources: Any, config: FitConfig, robot: Robot | None = None
+) -> tuple[RobotTask, Log, Logs]:
+    robot = robot or load_robot(config)
     model = robot.compile()
     joints = np.array([model.joint(name).id for name in robot.joints])
     layout = _layout(robot, model, joints)

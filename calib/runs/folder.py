@@ -52,6 +52,17 @@ def _stored_settings(path: Path) -> dict[str, Any]:
     return {"dataset": stored.pop("dataset"), **asdict(from_options(FitConfig, stored))}
 
 
+def stored_config(calibration: Calibration, folder: Path | None) -> FitConfig:
+    """A run's settings, with the conventions that it found. Only a robot cannot do without."""
+    settings: dict[str, Any] = {}
+    if folder and (calibration.files or (folder / CONFIG).exists()):
+        with reading(folder / CONFIG, "Restore it, since it says how the logs are read."):
+            settings = _stored_settings(folder / CONFIG)
+            del settings["dataset"]
+    config: FitConfig = from_options(FitConfig, settings | calibration.data.conventions)
+    return config
+
+
 def default_folder(settings: dict[str, Any]) -> Path:
     """runs/NAME, numbered if another run has that."""
     path = Path(settings["dataset"][0] if settings["dataset"] else "run")

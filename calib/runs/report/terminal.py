@@ -42,7 +42,7 @@ def print_calibration(calibration: Calibration) -> None:
     )
 
 
-def print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding]) -> None:
+def print_facts(lines: Iterable[tuple[str, str]], findings: Sequence[Finding | str]) -> None:
     audit = [str(finding) for finding in findings] or ["nothing wrong was found"]
     for label, text in (*lines, ("Audit", audit[0]), *(("", text) for text in audit[1:])):
         print(f"{label:<16}{printable(text)}")
