@@ -203,3 +203,48 @@ def test_a_clone_learns_actions_in_a_narrow_range(valve):
         optimiser.step()
     errors = np.abs(clone.export()(seen.numpy()) - actions.numpy()).mean(axis=0)
     assert (errors < [0.003, 0.3]).all()
+
+
+def two_links(actuators, joint="", more=""):
+    bodies = (
+        f'<body name="{name}" pos="{x} 0 0"><joint name="{name}" axis="0 1 0" {joint}/>{ROD}</body>'
+        for x, name in enumerate("ab")
+    )
+    return mjcf("".join(bodies), actuators, more)
+
+
+PID = '<pid joint="{}" kp="{}" kv="{}" {}/>'
+
+
+def test_an_actuator_with_hidden_state_is_refused_by_name():
+    record(two_links('<motor joint="b"/>'), sines())
+    with pytest.raises(calib.InputError, match=r"the actuator b has its own state.* ki"):
+        fit(two_links(PID.format("b", 8, 0.2, 'ki="1"')), "damping:*")
+
+
+def test_a_held_base_keeps_its_joint_and_keyframes_in_the_export():
+    def robot(base="", damping=0.0, centre=0, keys=""):
+        link = f'<inertial pos="0 0 {centre}" mass="1" diaginertia=".01 .01 .01"/>'
+        return mjcf(
+            f"""<body pos="0 0 1">{base}<geom size=".1"/>
+            <body name="link">{link}
+            <joint name="j" axis="0 1 0" damping="{damping}"/></body></body>""",
+            '<position joint="j" kp="2" kv=".05"/>',
+            keys,
+        )
+
+    record(robot(damping=0.1, centre=-0.03), sines())
+    home = '<keyframe><key name="home" qpos="0 0 .5 1 0 0 0 .3" ctrl=".3"/></keyframe>'
+    floating = robot('<freejoint name="root"/>', keys=home)
+    result = fit(floating, "damping:*,com:link:z", base="fixed")
+    assert result.values == pytest.approx({"damping:j": 0.1, "com:link:z": -0.03}, rel=1e-3)
+    assert result.details["export_difference"] < 1e-9
+    model = exported()
+    assert model.joint("root").type == mujoco.mjtJoint.mjJNT_FREE
+    assert model.key("home").qpos == pytest.approx([0, 0, 0.5, 1, 0, 0, 0, 0.3])
+    assert model.dof_damping == pytest.approx([0] * 6 + [0.1], rel=1e-3)
+    assert calib.make_env("run", randomise=True).reset(seed=0)[0].shape == (2,)
+    assert main(["check", "run", "log.csv"]) == 0
+    changed = calib.load("run").changed({"damping:j": 0.7})
+    assert mujoco.MjModel.from_xml_string(changed.model_xml).dof_damping[6] == 0.7
+    assert changed.model().compile().dof_damping == [0.7]

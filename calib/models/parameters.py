@@ -22,6 +22,7 @@ class Target(NamedTuple):
     base: np.ndarray | float = 0.0
     per_kg_of: int | None = None  # a body, by whose mass the result is multiplied
     adds: bool = False  # to what the entries hold, instead of replacing it
+    reciprocal: bool = False  # `per_unit` is divided by the value
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from calib.datasets.log import Log
 from calib.models.catalogue import build_model
 from calib.models.model import Model
 from calib.models.mujoco.errors import quiet_mujoco
-from calib.models.mujoco.specs import history_steps, parse_xml
+from calib.models.mujoco.specs import history_steps, parse_model
 from calib.models.mujoco.task import MujocoTask
 from calib.runs.calibration import Calibration
 from calib.simulators.factory import make_simulator
@@ -21,7 +21,7 @@ def check_export(model: Model, xml: str, log: Log) -> float:
     """How far plain MuJoCo departs from the fitted simulator, under logged commands."""
     task = model.task
     assert isinstance(task, MujocoTask)
-    actions, compiled = log.episodes.actions[:_STEPS], parse_xml(xml, task.assets)
+    actions, compiled = log.episodes.actions[:_STEPS], parse_model(task, xml)
     simulator = make_simulator(replace(model, transformer=None), 1)
     # Plain MuJoCo starts with no commands in its history.
     start = np.pad(log.states[:1], ((0, 0), (0, history_steps(task) * task.action_size)))

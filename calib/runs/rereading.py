@@ -120,11 +120,13 @@ def _read_robot(
     prepared = replace(
         config, model=str(folder / NOMINAL), drive="model", kp=[], kd=[], base="auto"
     )
-    robot = load_robot(prepared)
+    robot = replace(load_robot(prepared), reduction=model.task.reduction)
     if config.drive != "model":  # a URDF's order of joints survives only in its added actuators
         robot.joints = [actuator.target for actuator in robot.spec.actuators]
     read_as, log, _ = read_robot(source, prepared, robot)
     require_enough(log, "a check")
+    if read_as.action_size != model.task.action_size:
+        raise InputError(f"{source} lacks commands that the fitted logs had. Log the same ones.")
 
     task, timestep = model.task, float(stock_model(read_as).opt.timestep)
     model = replace(model, task=replace(task, frame_skip=read_as.frame_skip))

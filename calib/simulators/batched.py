@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from calib.models.mujoco.actuators import NO_JOINT, actuator_joints, position_driven
+from calib.models.mujoco.actuators import NO_JOINT, command_joints, position_driven
 from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.parameters import write_values
@@ -67,8 +67,8 @@ class MujocoSimulator:
 
     @cached_property
     def _servos(self) -> tuple[np.ndarray, np.ndarray]:
-        """The actuators whose command is a joint's target position, and those joints."""
-        joints = actuator_joints(self.compiled)
+        """The commands that are a joint's target position, and those joints."""
+        joints = command_joints(self.compiled)
         servos = np.flatnonzero(position_driven(self.compiled) & (joints != NO_JOINT))
         return servos, joints[servos]
 
@@ -82,10 +82,14 @@ class MujocoSimulator:
         past = past.reshape(len(rows), -1, compiled.nu)
         self._batch.bind("time")[rows], history[rows] = 0, self._fresh_history
         for actuator, samples in enumerate(compiled.actuator_history[:, 0].tolist()):
-            # A buffer is a spare slot, a cursor, the times, and then the values.
+            # A buffer is a spare slot, a cursor, the times, and then the commands at each time.
             first = compiled.actuator_historyadr[actuator] + 2 + samples
             steps = (np.arange(-samples, 0) // skip).clip(-past.shape[1])
-            history[rows, first : first + samples] = past[:, steps, actuator]
+            own = compiled.actuator_ctrladr[actuator] + np.arange(
+                compiled.actuator_ctrlnum[actuator]
+            )
+            values = past[:, steps[:, None], own].reshape(len(rows), -1)
+            history[rows, first : first + values.shape[1]] = values
 
     def step(self, actions: np.ndarray) -> Step:
         task = self.task

@@ -7,7 +7,15 @@ from functools import partial
 import mujoco
 import numpy as np
 
-from calib.models.mujoco.actuators import NO_JOINT, actuator_joints, driven_dofs, position_driven
+from calib.models.mujoco.actuators import (
+    MOTOR_KD,
+    MOTOR_KP,
+    RESISTANCE,
+    actuator_name,
+    driven_dofs,
+    feedback,
+    is_dc_motor,
+)
 from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.parameters import Parameter, Target, expand_values, select
 
@@ -34,10 +42,22 @@ def _mass_targets(model: mujoco.MjModel, bodies: object, unit: float) -> tuple[T
     return tuple(_target(model, field, bodies, unit) for field in ("body_mass", "body_inertia"))
 
 
-def _gain_targets(model: mujoco.MjModel, actuators: slice | int) -> tuple[Target, ...]:
+def _gain_targets(model: mujoco.MjModel, actuators: np.ndarray) -> tuple[Target, ...]:
+    """MuJoCo has no factor on a feedforward input, so that alone is not scaled."""
+    motors = is_dc_motor(model)[actuators]
     # Force is gain * ctrl + bias, and each is linear in its first three coefficients.
-    fields = ("actuator_gainprm", "actuator_biasprm")
-    return tuple(_target(model, field, np.s_[actuators, :3], 1.0) for field in fields)
+    targets = [
+        _target(model, field, np.s_[actuators[~motors], :3], 1.0)
+        for field in ("actuator_gainprm", "actuator_biasprm")
+    ]
+    # A DC motor's force goes with its controller's gains, or else with 1 / resistance.
+    controller = np.ix_(actuators[motors], [MOTOR_KP, MOTOR_KD])
+    resistance = _target(model, "actuator_gainprm", np.s_[actuators[motors], RESISTANCE], 1.0)
+    targets += [
+        _target(model, "actuator_gainprm", controller, 1.0),
+        resistance._replace(reciprocal=True),
+    ]
+    return tuple(target for target in targets if target.entries.size)
 
 
 def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
@@ -49,7 +69,7 @@ def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
     dry = _target(model, "dof_frictionloss", driven, None)
     return [
         Parameter("friction", friction, 0.02, 5.0, (frictions,)),
-        Parameter("gain", 1.0, 0.05, 5.0, _gain_targets(model, every), _ANY),
+        Parameter("gain", 1.0, 0.05, 5.0, _gain_targets(model, np.arange(model.nactuator)), _ANY),
         Parameter("gravity", float(model.opt.gravity[2]), -30.0, 0.0, (gravity,), _ANY),
         Parameter("mass", 1.0, 0.05, 20.0, _mass_targets(model, every, 1.0), _POSITIVE),
         Parameter("damping", 1.0, 0.0, 20.0, (_target(model, "dof_damping", every, 1.0),)),
@@ -64,7 +84,7 @@ def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
             float(model.actuator_delay.max()),
             model.opt.timestep,
             LONGEST_DELAY,
-            (_target(model, "actuator_delay", every, None),),
+            (_target(model, "actuator_delay", model.actuator_ctrlnum > 0, None),),
             (0, LONGEST_DELAY),
             size=0.02,
             can_be_off=True,
@@ -96,22 +116,18 @@ def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
 
 
 def _actuator_parameters(model: mujoco.MjModel, actuator: int) -> Iterator[Parameter]:
-    name, joint = model.actuator(actuator).name, actuator_joints(model)[actuator]
-    if not name and joint != NO_JOINT:
-        name = model.joint(joint).name
-    name = name or f"actuator{actuator}"
-    yield Parameter(f"gain:{name}", 1.0, 0.05, 5.0, _gain_targets(model, actuator), _ANY)
-    if position_driven(model)[actuator]:
-        kp, kd = (-model.actuator_biasprm[actuator, 1:3]).tolist()
-        stiffness = (
-            _target(model, "actuator_gainprm", np.s_[[actuator], 0], kp),
-            _target(model, "actuator_biasprm", np.s_[[actuator], 1], kp),
-        )
-        yield Parameter(f"kp:{name}", kp, kp / 20, kp * 20, stiffness, _POSITIVE)
-        damping = _target(model, "actuator_biasprm", np.s_[[actuator], 2], None)
-        yield Parameter(
-            f"kd:{name}", kd, 0.0, max(20 * kd, kp), (damping._replace(per_unit=-np.ones(1)),)
-        )
+    name, gains = actuator_name(model, actuator), _gain_targets(model, np.array([actuator]))
+    yield Parameter(f"gain:{name}", 1.0, 0.05, 5.0, gains, _ANY)
+    if not (servo := feedback(model, actuator)):
+        return
+    kp, kd = (servo.sign * model_field(model, servo.field)[actuator, [servo.kp, servo.kd]]).tolist()
+    stiffness = [_target(model, servo.field, np.s_[[actuator], servo.kp], kp)]
+    if not is_dc_motor(model)[actuator]:  # a position actuator multiplies its target by kp here
+        stiffness.append(_target(model, "actuator_gainprm", np.s_[[actuator], 0], kp))
+    yield Parameter(f"kp:{name}", kp, kp / 20, kp * 20, tuple(stiffness), _POSITIVE)
+    damping = _target(model, servo.field, np.s_[[actuator], servo.kd], None)
+    damping = damping._replace(per_unit=np.full(1, servo.sign))
+    yield Parameter(f"kd:{name}", kd, 0.0, max(20 * kd, kp), (damping,))
 
 
 def _joint_parameters(model: mujoco.MjModel, joint: int) -> Iterator[Parameter]:
@@ -145,7 +161,7 @@ def _element_parameters(model: mujoco.MjModel) -> Iterator[Parameter]:
         name, friction = model.geom(geom).name or f"geom{geom}", float(model.geom_friction[geom, 0])
         targets = (_target(model, "geom_friction", np.s_[[geom], 0], None),)
         yield Parameter(f"friction:{name}", friction, 0.02, 5.0, targets)
-    for actuator in range(model.nu):
+    for actuator in range(model.nactuator):
         yield from _actuator_parameters(model, actuator)
     for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist():
         yield from _joint_parameters(model, joint)
@@ -164,10 +180,12 @@ def find_parameters(
 
 def read_value(model: mujoco.MjModel, parameter: Parameter) -> float:
     """The parameter's present value, going by most of the entries that it sets."""
-    field, entries, per_unit, base, *_ = parameter.targets[0]
-    used = per_unit != 0
-    values = (model_field(model, field).flat[entries] - base)[used] / per_unit[used]
-    return float(np.median(values)) if used.any() else parameter.nominal
+    for target in parameter.targets:
+        if (used := target.per_unit != 0).any():
+            held = model_field(model, target.field).flat[target.entries] - target.base
+            value = float(np.median(held[used] / target.per_unit[used]))
+            return 1 / value if target.reciprocal else value
+    return parameter.nominal
 
 
 def write_values(
@@ -186,7 +204,8 @@ def write_values(
     for column, target in writes:
         field = field_of(target.field)
         index = rows[:, None], *np.unravel_index(target.entries, field.shape[1:])
-        new = target.base + values[:, column, None] * target.per_unit
+        factor = values[:, column, None]
+        new = target.base + (1 / factor if target.reciprocal else factor) * target.per_unit
         if target.per_kg_of is not None:
             new = new * field_of("body_mass")[rows, target.per_kg_of, None]
         field[index] = field[index] + new if target.adds else new

@@ -4,6 +4,7 @@ import copy
 import importlib.util
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from calib.models.mujoco.parameters import (
     set_values,
     write_model,
 )
+from calib.models.mujoco.reduction import WHOLE, Reduction
 from calib.models.mujoco.task import MujocoTask
 
 _LINEAR = 1  # reading the history between samples, which makes a delay continuous
@@ -57,17 +59,23 @@ def history_steps(task: MujocoTask) -> int:
     return math.ceil(LONGEST_DELAY / control_period(task)) + 1
 
 
-def parse_xml(xml: str, assets: Mapping[str, bytes]) -> mujoco.MjModel:
+def parse_xml(
+    xml: str, assets: Mapping[str, bytes], reduction: Reduction = WHOLE
+) -> mujoco.MjModel:
     try:
         with quiet_mujoco():
-            return mujoco.MjModel.from_xml_string(xml, dict(assets))
+            if reduction == WHOLE:
+                return mujoco.MjModel.from_xml_string(xml, dict(assets))
+            spec = reduction.apply(mujoco.MjSpec.from_string(xml, assets=dict(assets)))
+            _let_centres_move(spec, spec.compile())  # a link on a held base can become simple
+            return spec.compile()
     except ValueError as error:
         raise InputError(f"MuJoCo cannot load it: {' '.join(str(error).split())}") from error
 
 
 def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
     """An exported model. Its values may have been edited, but not its structure."""
-    model = parse_xml(xml, task.assets)
+    model = parse_xml(xml, task.assets, task.reduction)
     stock = stock_model(task)
     for size in ("nq", "nv", "nu", "nbody", "ngeom"):
         if getattr(model, size) != getattr(stock, size):
@@ -78,8 +86,8 @@ def parse_model(task: MujocoTask, xml: str) -> mujoco.MjModel:
 
 
 def export_xml(task: MujocoTask, engine: str, values: Mapping[str, float]) -> str:
-    """MJCF that compiles to `load_model(task, engine, values)`."""
-    spec = _stock(task, engine, _has_delay(values))[0].copy()
+    """MJCF that compiles to `load_model(task, engine, values)`, but for the task's reduction."""
+    spec = _stock(replace(task, reduction=WHOLE), engine, _has_delay(values))[0].copy()
     model = spec.compile()
     set_values(model, values)
     _copy_back(spec, model)
@@ -93,7 +101,8 @@ def edit_xml(task: MujocoTask, engine: str, xml: str, values: Mapping[str, float
         _keep_history(spec)
     _let_centres_move(spec, spec.compile())
     model = spec.compile()
-    write_model(model, find_parameters(stock_model(task, engine), values), list(values.values()))
+    whole = stock_model(replace(task, reduction=WHOLE), engine)
+    write_model(model, find_parameters(whole, values), list(values.values()))
     _copy_back(spec, model)
     return to_xml(spec)
 
@@ -105,7 +114,8 @@ def to_xml(spec: mujoco.MjSpec) -> str:
 
 
 def _stock(task: MujocoTask, engine: str, delayed: bool) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
-    return _compiled(task.xml_file, task.xml, tuple(task.assets.items()), engine, delayed)
+    assets = tuple(task.assets.items())
+    return _compiled(task.xml_file, task.xml, assets, task.reduction, engine, delayed)
 
 
 @lru_cache(maxsize=64)
@@ -113,11 +123,12 @@ def _compiled(
     xml_file: str,
     xml: str | None,
     assets: tuple[tuple[str, bytes], ...],
+    reduction: Reduction,
     engine: str,
     delayed: bool,
 ) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
     if xml:
-        spec = mujoco.MjSpec.from_string(xml, assets=dict(assets))
+        spec = reduction.apply(mujoco.MjSpec.from_string(xml, assets=dict(assets)))
     else:
         gymnasium = importlib.util.find_spec("gymnasium")  # finds the files without the import
         assert gymnasium and gymnasium.origin
@@ -146,8 +157,9 @@ def _let_centres_move(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
 
 def _keep_history(spec: mujoco.MjSpec) -> None:
     for actuator in spec.actuators:
-        actuator.nsample = math.ceil(LONGEST_DELAY / spec.option.timestep) + 1
-        actuator.interp = _LINEAR
+        if actuator.ctrlspec != mujoco.mjtCtrlInput.mjINPUT_NONE:
+            actuator.nsample = math.ceil(LONGEST_DELAY / spec.option.timestep) + 1
+            actuator.interp = _LINEAR
 
 
 def _copy_back(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from calib.models.mujoco.reduction import WHOLE, Reduction
 from calib.models.task import Task
 
 type Range = tuple[float, float]
@@ -26,6 +27,7 @@ class MujocoTask(Task):
     xml_file: str  # one of Gymnasium's, unless `xml` is given
     xml: str | None = field(default=None, repr=False)
     assets: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    reduction: Reduction = WHOLE  # of that model; `nq`, `nv` and the actions are the reduced one's
     frame_skip: int
     nq: int
     nv: int

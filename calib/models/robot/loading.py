@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,7 +11,9 @@ import numpy as np
 
 from calib.core.errors import InputError
 from calib.models.actions import ActionBounds
+from calib.models.mujoco.actuators import actuator_name
 from calib.models.mujoco.errors import quiet_mujoco
+from calib.models.mujoco.reduction import WHOLE, Reduction
 from calib.models.mujoco.specs import to_xml
 from calib.models.mujoco.task_ids import MAX_FRAME_SKIP
 from calib.models.robot import urdf
@@ -34,13 +36,24 @@ class Robot:
     joints: list[str]  # those that a log holds, in the file's order
     changes: list[str]
     from_urdf: bool
+    reduction: Reduction = WHOLE
 
-    def compile(self) -> mujoco.MjModel:
+    def compile(self, whole: bool = False) -> mujoco.MjModel:
+        """The model as calib simulates it, or with `whole` as it is exported."""
         try:
             with quiet_mujoco():
-                return self.spec.compile()
+                return (self.spec if whole else self.reduction.apply(self.spec)).compile()
         except ValueError as error:
             raise _unloadable(self.name, error) from error
+
+    def leave_idle(self, inputs: list[str]) -> None:
+        idle = (*self.reduction.idle_inputs, *inputs)
+        self.reduction = replace(self.reduction, idle_inputs=idle)
+        self.changes += [
+            f"The log has no column for the actuators' {name} input. It is zero in the fit, and no "
+            "action of calib's environments. model.xml keeps it."
+            for name in inputs
+        ]
 
     def match_period(self, period: float) -> int:
         """Make the timestep divide the log's period. Returns the physics steps in one."""
@@ -72,6 +85,8 @@ class Robot:
             "frame_skip": frame_skip,
             "action_limit": _action_bounds(self.compile(), commands).to_limit(),
             "changes": self.changes,
+            "holds_base": self.reduction.holds_base,
+            "idle_inputs": list(self.reduction.idle_inputs),
             "starts": states[np.linspace(0, len(states) - 1, _STARTS).astype(int)].tolist(),
         }
         return RobotTask.of(self.name, xml, assets, options)
@@ -79,7 +94,7 @@ class Robot:
     def bundle(self) -> tuple[str, dict[str, bytes]]:
         """One MJCF text, and the files that it names, all in one folder."""
         spec, assets, names = self.spec, dict[str, bytes](), dict[Path, str]()
-        self.compile()  # names each asset that has no name after its file
+        self.compile(whole=True)  # names each asset that has no name after its file
         for items, directory in (
             ("meshes", "meshdir"),
             ("hfields", "meshdir"),
@@ -98,7 +113,7 @@ class Robot:
                     ]
         spec.meshdir = spec.texturedir = ""
         spec.assets, spec.strippath = assets, False
-        self.compile()
+        self.compile(whole=True)
         return to_xml(spec), assets
 
 
@@ -142,13 +157,29 @@ def load_robot(config: RobotConfig) -> Robot:
         )
     _set_base(robot, config)
     _add_drives(robot, config)
-    model = robot.compile()
-    if model.na or (model.jnt_type == _BALL).any() or (model.jnt_type[1:] == _FREE).any():
-        raise InputError(
-            f"{path.name} has a ball joint, a loose body or an actuator with its own state, which "
-            "no log column can set. Use hinge and slide joints, with motor or position actuators."
-        )
+    _check_supported(robot.compile(), path.name)
     return robot
+
+
+def _check_supported(model: mujoco.MjModel, name: str) -> None:
+    if (model.jnt_type == _BALL).any() or (model.jnt_type[1:] == _FREE).any():
+        raise InputError(
+            f"{name} has a ball joint or a loose body, which no log column can set. Use hinge and "
+            "slide joints."
+        )
+    for unsupported, cause in (
+        (
+            model.actuator_actnum > 0,
+            "has its own state, which no log column can set. Take out its dyntype, timeconst, ki, "
+            "slewmax, inductance, thermal or lugre",
+        ),
+        (model.actuator_outnum > 1, "drives several axes. Use one actuator for each joint"),
+    ):
+        if unsupported.any():
+            actuator = actuator_name(model, int(unsupported.argmax()))
+            raise InputError(f"In {name}, the actuator {actuator} {cause}.")
+    if not model.nu:
+        raise InputError(f"No actuator of {name} takes a command. Give one of them an input.")
 
 
 def _unloadable(name: str, error: Exception) -> InputError:
@@ -182,9 +213,11 @@ def _from_urdf(root: ElementTree.Element, path: Path) -> Robot:
 def _set_base(robot: Robot, config: RobotConfig) -> None:
     spec, free = robot.spec, [joint for joint in robot.spec.joints if joint.type == _FREE]
     if config.base == "fixed" and free:
-        for item in (free[0], *spec.keys):  # a keyframe would hold the base's pose
-            spec.delete(item)
-        robot.changes.append("The base was fixed where the model puts it.")
+        robot.reduction = Reduction(holds_base=True)
+        robot.changes.append(
+            "The fit and calib's environments hold the base where the model puts it. model.xml "
+            "keeps its free joint."
+        )
     elif not free and (
         config.base == "floating" or (config.base == "auto" and "base" in config.columns)
     ):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calib.models.actions import ActionBounds
+from calib.models.mujoco.reduction import Reduction
 from calib.models.mujoco.specs import parse_xml
 from calib.models.mujoco.task import MujocoTask
 
@@ -22,13 +23,19 @@ class RobotTask(MujocoTask):
     def of(
         cls, name: str, xml: str, assets: Mapping[str, bytes], options: Mapping[str, Any]
     ) -> RobotTask:
-        """`options` are plain values: frame_skip, action_limit, logged `starts`, and `changes`."""
-        model = parse_xml(xml, assets)
+        """`options` are plain values: frame_skip, action_limit, logged `starts`, `changes`,
+        and the fields of any Reduction.
+        """
+        reduction = Reduction(
+            bool(options.get("holds_base")), tuple(options.get("idle_inputs", ()))
+        )
+        model = parse_xml(xml, assets, reduction)
         return cls(
             body=name,
             xml_file="",
             xml=xml,
             assets=assets,
+            reduction=reduction,
             options=options,
             nq=model.nq,
             nv=model.nv,
