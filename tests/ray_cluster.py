@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 from ray.cluster_utils import Cluster
-from test_jobs import fit_oted, results_of, wait_for
 
 import calib
 from calib.core.jobs.job import Job
@@ -36,6 +35,8 @@ for address in sys.argv[1:]:
 
 
 def lose_a_machine_and_fail_a_job(cluster, worker):
+    from test_jobs import results_of, wait_for
+
     begun = Path("begun").absolute()
 
     def work(number, folder, threads):
@@ -72,6 +73,8 @@ def lose_a_machine_and_fail_a_job(cluster, worker):
 
 
 def share_the_work():
+    from test_jobs import fit_oted  # it imports PyTorch, which the other scenarios can do without
+
     with chdir(Path.home()):  # so that no relative path of ours means anything to a worker
         head = NODE | {"num_cpus": 0, "include_dashboard": False}
         cluster = Cluster(initialize_head=True, head_node_args=head)
@@ -85,14 +88,16 @@ def share_the_work():
 
 
 @contextmanager
-def head(token):
+def head(token, kind):
     """Starts a head, and gives a check of what a new process is told at each of its addresses."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    node = NODE | {"num_cpus": 1, "include_dashboard": False, "ray_client_server_port": port}
+    node = NODE | {"num_cpus": 1, "include_dashboard": False}
+    if kind == "client":
+        node["ray_client_server_port"] = port
     cluster = Cluster(initialize_head=True, head_node_args=node, enable_token_auth=token)
-    addresses = [cluster.address, "auto", f"ray://127.0.0.1:{port}"]
+    addresses = [f"ray://127.0.0.1:{port}"] if kind == "client" else [cluster.address, "auto"]
     plain = {k: v for k, v in os.environ.items() if not k.startswith("RAY_AUTH")}
     plain["RAY_ADDRESS"] = cluster.address  # or `auto` may find another cluster on this machine
 
@@ -104,13 +109,17 @@ def head(token):
 
     try:
         yield expect
+    except AssertionError:  # a client is told only to look in these
+        for log in Path.home().glob("ray/session_latest/logs/ray_client_server*.err"):
+            print(log.name, log.read_text(), sep="\n", file=sys.stderr)
+        raise
     finally:
         cluster.shutdown()
 
 
-def with_a_token():
+def with_a_token(kind):
     file = Path.home() / ".ray" / "auth_token"
-    with head(token=True) as expect:
+    with head(token=True, kind=kind) as expect:
         expect("this machine has none.*get-auth-token.*auth_token")
         file.parent.mkdir(exist_ok=True)
         file.write_text("stale")
@@ -123,12 +132,12 @@ def with_a_token():
         expect("needs a token.*Unset RAY_AUTH_MODE", RAY_AUTH_MODE="disabled")
 
 
-def without_a_token():
-    with head(token=False) as expect:
+def without_a_token(kind):
+    with head(token=False, kind=kind) as expect:
         expect("this machine has none.*RAY_AUTH_MODE=disabled")
         expect("takes no token. Set RAY_AUTH_MODE=disabled", RAY_AUTH_TOKEN="unwanted")
         expect("It ran", RAY_AUTH_MODE="disabled")
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]]()
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -12,6 +12,7 @@ import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import Mock
 
 import loky
 import numpy as np
@@ -184,21 +185,35 @@ def loopback_only():
         }
 
 
-def on_ray(scenario, environment):
+def on_ray(environment, *scenario):
     script = Path(__file__).with_name("ray_cluster.py")
-    subprocess.run([sys.executable, script, scenario], env=environment, check=True, timeout=600)
+    subprocess.run([sys.executable, script, *scenario], env=environment, check=True, timeout=600)
 
 
 @needs_ray
+@pytest.mark.parametrize("kind", ["direct", pytest.param("client", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("scenario", ["with_a_token", "without_a_token"])
-def test_a_cluster_admits_or_explains_at_each_kind_of_address(scenario, loopback_only):
-    on_ray(scenario, loopback_only)
+def test_a_cluster_admits_or_explains_at_each_kind_of_address(scenario, kind, loopback_only):
+    on_ray(loopback_only, scenario, kind)
+
+
+@needs_ray
+def test_a_cluster_that_drops_a_new_client_is_tried_again_but_not_for_ever(monkeypatch):
+    from calib.core.jobs import cluster
+
+    dropped = ConnectionAbortedError("Traceback:\n  proxier.py\nRuntimeError: It died.\n")
+    init = Mock(side_effect=[dropped, dropped, None, dropped, dropped, dropped])
+    monkeypatch.setattr(cluster.ray, "init", init)
+    with cluster._connected("auto", None):
+        assert init.call_count == 3
+    with pytest.raises(calib.InputError, match=r"3 times .* \(RuntimeError: It died\.\)"):
+        results_of(Pool(cluster="auto"), [Job("a", lambda *_: 1)])
 
 
 @needs_ray
 def test_a_cluster_gives_the_same_results_and_outlives_a_killed_worker(loopback_only, sample):
     shutil.copy(sample, "log.hdf5")
-    on_ray("share_the_work", loopback_only)
+    on_ray(loopback_only, "share_the_work")
 
     fit = fit_oted("log.hdf5", "here")
     assert calib.load("there") == fit

@@ -5,8 +5,9 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -59,20 +60,36 @@ def _connected(address: str, code: Path | None) -> Iterator[None]:
             if not (parts.hostname and parts.port):
                 raise ValueError("it is not HOST:PORT, ray://HOST:PORT or auto")
             socket.create_connection((parts.hostname, parts.port), timeout=10).close()
-        ray.init(
-            address,
-            runtime_env={"working_dir": str(code)} if code else {},
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-        )
+        _connect(address, code)
     except ray.exceptions.AuthenticationError as error:
         raise InputError(f"The cluster {address} {_explain_refusal(str(error))}") from error
+    except ConnectionAbortedError as error:
+        cause = str(error).strip().rpartition("\n")[2]  # the rest is the head's traceback
+        raise InputError(
+            f"The cluster {address} failed {ATTEMPTS} times to start a session ({cause})."
+        ) from error
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"The cluster {address} cannot be used ({cause_of(error)}).") from error
     try:
         yield
     finally:
         ray.shutdown()
+
+
+def _connect(address: str, code: Path | None) -> None:
+    """A head forks a server for each ray:// client, and a race in gRPC sometimes kills it."""
+    connect = partial(
+        ray.init,
+        address,
+        runtime_env={"working_dir": str(code)} if code else {},
+        logging_level=logging.ERROR,
+        log_to_driver=False,
+    )
+    for _ in range(ATTEMPTS - 1):
+        with suppress(ConnectionAbortedError):
+            connect()
+            return
+    connect()
 
 
 def _explain_refusal(said: str) -> str:
