@@ -99,6 +99,11 @@ def test_normalised_observations_are_named(name):
     assert checks(normalised(record(), NORMALISERS[name]), "Hopper-v5") == ["normalised"]
 
 
+def test_z_scores_from_another_logs_statistics_are_named():
+    columns = normalised(record("HalfCheetah-v5"), lambda x, s: NORMALISERS["z-scores"](x, s[:40]))
+    assert checks(columns, "HalfCheetah-v5") == ["normalised"]
+
+
 def test_a_fit_refuses_z_scores_with_the_remedy(capsys):
     save_hdf5("log.hdf5", normalised(record("InvertedPendulum-v5"), NORMALISERS["z-scores"]))
     assert main(["inspect", "log.hdf5"]) == 0

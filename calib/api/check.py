@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from calib.core.errors import InputError
 from calib.datasets.log import Finding
@@ -43,7 +43,7 @@ def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int 
 
     Each log is read as the fit read its own, and is scored by itself.
     """
-    sources = list(logs) if isinstance(logs, list | tuple) else [logs]
+    sources: list[Any] = list(logs) if isinstance(logs, list | tuple) else [logs]
     if not sources:
         raise InputError("No log was given. Name one or more after the run's folder.")
     calibration = load(run)

@@ -26,6 +26,8 @@ _RELATED, _FOLLOWING, _TIGHT, _EXACT = 0.15, 0.6, 0.97, 0.995
 _SAME_PERIOD = 1.04  # as a ratio; twice what the trapezoid rule can be off
 _OTHER_UNITS = 2.5  # the ratio of two coordinates' periods; impacts give up to 1.4
 _SAME_SPREAD = 1.6  # the ratio of two columns' spreads; every body's own is above 2
+_FAR_PAST_LIMIT = 0.5  # rad or m; a soft limit gives way by less under any load
+_OFTEN_PAST_LIMITS = 0.1  # of the readings; z-scores put twice as many there
 _UNDERGROUND = 0.2  # the share of heights below zero; centring puts about half of them there
 
 
@@ -64,6 +66,11 @@ class Kinematics:
     def suits_period(self) -> bool:
         return self.task.frame_skip in self.frame_skips
 
+    @property
+    def period_ratio(self) -> float:
+        """How many times longer or shorter than the task's own the suggested period is."""
+        return _ratio(np.array([self.frame_skips[0], self.task.frame_skip]))
+
     def findings(self) -> tuple[Finding, ...]:
         """What shows that the observations are not this task's states, if anything does."""
         if self.log.episodes.origin.unlogged:  # the velocities were made from the positions
@@ -98,12 +105,23 @@ class Kinematics:
             for name, spread in spreads.items():
                 if _ratio(spread) < _SAME_SPREAD:
                     return f"all columns have about the same {name}"
+            if self._share_past_limits() > _OFTEN_PAST_LIMITS:
+                return "the joints are often far beyond their limits"
         if _ratio(self.periods[self.correlations > _TIGHT]) > _OTHER_UNITS:
             return "each column has a scale of its own"
         has_height = np.isfinite(task.healthy_z_range[0])
         if has_height and (self.log.states[:, task.root_size] < 0).mean() > _UNDERGROUND:
             return "the height is often below the floor"
         return None
+
+    def _share_past_limits(self) -> float:
+        model = stock_model(self.task)
+        limited = model.jnt_limited.astype(bool)
+        positions, (low, high) = (
+            self.log.states[:, model.jnt_qposadr[limited]],
+            model.jnt_range[limited].T,
+        )
+        return float((np.abs(positions - positions.clip(low, high)) > _FAR_PAST_LIMIT).mean())
 
     def _moves(self) -> bool:
         """A body that stands still gives only noise, which follows nothing.

@@ -94,14 +94,14 @@ def _with_conventions(
             "Gymnasium id."
         )
     # A wrong period can make another body of the same shapes seem the closest.
-    rivals = not _motion(best).suits_period
-    best = _best(
-        [
-            best_period(episodes, variants, config, trial) if rivals or trial is best else trial
-            for variants, trial in bodies
-        ]
-    )
-    return best if best.is_exact else best.noting(*_motion(best).findings())
+    trials, has_rivals = [trial for _, trial in bodies], not _motion(best).suits_period
+    for index in np.argsort([_motion(trial).period_ratio for trial in trials]):
+        if (has_rivals or trials[index] is best) and NORMALISED not in checks[index]:
+            trials[index] = best_period(episodes, bodies[index][0], config, trials[index])
+            if trials[index].is_exact:
+                return trials[index]
+    best = _best(trials)
+    return best.noting(*_motion(best).findings())
 
 
 def _motion(trial: VariantFit) -> Kinematics:
