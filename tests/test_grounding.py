@@ -286,7 +286,7 @@ def test_the_baselines_perturb_the_actions(monkeypatch):
         ("fit good.hdf5 --env absent:Puck-v0", "'absent' cannot be imported"),
         ("learn --env Hopper-v5", "--out"),
         (f"adapt {ROOT}/policies/ant.npz --env Hopper-v5 --out loop", "policy for Hopper"),
-        (f"adapt {ROOT}/policies/hopper.npz --env Hopper-v5 --out .", "not empty"),
+        (f"adapt {ROOT}/policies/hopper.npz --env Hopper-v5 --out .", "already holds"),
     ],
 )
 def test_bad_input_gets_one_message(command, message, capfd):

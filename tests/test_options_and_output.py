@@ -78,6 +78,13 @@ def test_a_closed_pipe_is_silent(sample, unbuffered):
     assert done.returncode == 141 and b"pipe" not in done.stderr.lower()
 
 
+def test_adapt_gives_its_policy_only_to_a_backend_that_uses_one(monkeypatch):
+    monkeypatch.setattr("calib.api.adapt.learn", lambda *_, **__: calib.load_policy(POLICY))
+    options = {"values": "gain=0.6", "turns": 1, "transitions": 100, "backend": "replay"}
+    (turn,) = calib.adapt(POLICY, "Hopper-v5", "loop", threads=1, **options)
+    assert calib.load(turn.folder / "run").values["gain"] == pytest.approx(0.6, rel=1e-3)
+
+
 def test_a_full_disk_names_the_file(monkeypatch, capsys):
     def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
