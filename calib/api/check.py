@@ -1,6 +1,7 @@
 """`calib check`: score a finished run on other logs. Nothing is fitted, and nothing is written."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,12 +50,12 @@ def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int 
     calibration = load(run)
     folder = None if isinstance(run, Calibration) else Path(run).expanduser()
     config = replace(stored_config(calibration, folder), threads=threads)
-    checks = [_score(reread(calibration, config, folder, log), config.seed) for log in sources]
+    checks = [_score(log, reread(calibration, config, folder, log), config.seed) for log in sources]
     worst = max(checks, key=lambda c: (_BEST_FIRST.index(c.verdict), c.validation.calibrated_error))
-    is_alone = any(other.verdict != worst.verdict for other in checks)
+    differ = any(other.verdict != worst.verdict for other in checks)
     return Check(
         verdict=worst.verdict,
-        reason=f"{worst.name}: {worst.reason}" if is_alone else worst.reason,
+        reason=f"{worst.name}: {worst.reason}" if differ else worst.reason,
         validation=_pooled([each.validation for each in checks]),
         run_verdict=calibration.verdict,
         run_validation=calibration.validation,
@@ -62,11 +63,12 @@ def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int 
     )
 
 
-def _score(replay: Replay, seed: int) -> LogCheck:
+def _score(source: Source, replay: Replay, seed: int) -> LogCheck:
     nominal, calibrated, log, loss = replay
     evidence = evaluator_for(loss, seed).measure(nominal, calibrated, log)
     verdict, reason = judge(evidence, _ADVICE)
-    name = log.episodes.origin.name
+    # A path is kept as it was given, since logs in several folders may share a file name.
+    name = str(source) if isinstance(source, str | os.PathLike) else log.episodes.origin.name
     return LogCheck(name, verdict, reason, evidence.validation, list(log.findings))
 
 
