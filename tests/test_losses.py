@@ -13,7 +13,7 @@ from torch.distributions import TanhTransform, TransformedDistribution
 
 from calib.designers.config import DesignerConfig
 from calib.designers.designer import Designer
-from calib.designers.matching import Comparison, approach, match
+from calib.designers.matching import Comparison, kesten_step, match
 from calib.designers.space import DesignSpace
 from calib.learning.batches import Batch, Transitions
 from calib.learning.discriminator import Discriminator
@@ -137,28 +137,28 @@ def test_designs_and_values_invert_each_other(design):
     space, design = DesignSpace(["a", "b"], np.array([0, -30]), np.array([5, 0])), np.array(design)
     np.testing.assert_allclose(space.design(space.values(design)), design, atol=1e-9)
     difference = (space.values(design + 1e-6) - space.values(design - 1e-6)) / 2e-6
-    np.testing.assert_allclose(space.slopes(design), difference, rtol=1e-5)
+    np.testing.assert_allclose(space.derivatives(design), difference, rtol=1e-5)
 
 
-def rounds_about(truth, response, centres):
+def rounds_about(truth, sensitivity, centres):
     widths = torch.tensor([0.2, 0.1])
     return [
-        Comparison(c, widths, response @ ((truth - c) / widths), response, torch.zeros(2, 2))
+        Comparison(c, widths, sensitivity @ ((truth - c) / widths), sensitivity, torch.zeros(2, 2))
         for c in torch.tensor(centres)
     ]
 
 
 @given(st.floats(-1, 1), st.floats(-1, 1), st.floats(-0.2, 0.2))
-def test_matching_solves_linear_evidence(first, second, coupling):
-    truth, response = torch.tensor([first, second]), torch.tensor([[0.5, coupling], [0.1, 0.4]])
-    result = match(rounds_about(truth, response, [[0.3, -0.2], [0.0, 0.1]]))
+def test_matching_solves_a_linear_statistic(first, second, coupling):
+    truth, sensitivity = torch.tensor([first, second]), torch.tensor([[0.5, coupling], [0.1, 0.4]])
+    result = match(rounds_about(truth, sensitivity, [[0.3, -0.2], [0.0, 0.1]]))
     torch.testing.assert_close(result.design, truth, atol=1e-3, rtol=0)
 
 
-def test_a_parameter_that_moves_no_evidence_stays_and_is_unknown():
-    response = torch.tensor([[0.5, 0.0], [0.0, 0.0]])
-    rounds = rounds_about(torch.ones(2), response, [[0.0, 0.2]])
+def test_a_parameter_that_moves_no_statistic_stays_and_is_unknown():
+    sensitivity = torch.tensor([[0.5, 0.0], [0.0, 0.0]])
+    rounds = rounds_about(torch.ones(2), sensitivity, [[0.0, 0.2]])
     result = match(rounds)
     assert result.design.tolist() == pytest.approx([1.0, 0.2], abs=1e-3)
-    assert result.responds.tolist() == [True, False]
-    assert approach(rounds).tolist() == pytest.approx([0.1, 0.0])  # half a probe's width
+    assert result.identifiable.tolist() == [True, False]
+    assert kesten_step(rounds).tolist() == pytest.approx([0.1, 0.0])  # half a width

@@ -15,7 +15,8 @@ from calib.envs.vector import BatchedEnv
 from calib.learning.networks import numpy_layers, to_numpy
 from calib.policies.stored import MlpPolicy, StoredPolicy
 
-_LAST_RATE = 0.05  # as a share of the first
+_LAST_RATE = 0.05  # as a share of the first; a heuristic
+_ADAM_EPSILON = 1e-5  # Stable-Baselines3's for PPO, which it omits once given optimiser options
 
 
 class Agent:
@@ -32,7 +33,8 @@ class Agent:
             "MlpPolicy",
             self.normaliser,
             preset.rate,
-            policy_kwargs=preset.network | {"optimizer_kwargs": {"fused": True, "eps": 1e-5}},
+            policy_kwargs=preset.network
+            | {"optimizer_kwargs": {"fused": True, "eps": _ADAM_EPSILON}},
             stats_window_size=preset.simulations,
             seed=seed,
             device=device,
@@ -42,7 +44,8 @@ class Agent:
         self.model.set_logger(Logger(None, []))  # the default one leaves a temporary folder
         if not (self.off_policy or env.task.action_choices):
             # Only SAC scales its actions. Others would explore around 0, as widely in each action.
-            policy, bounds = self.model.policy, env.task.action_bounds
+            policy: Any = self.model.policy
+            bounds = env.task.action_bounds
             policy.action_net.bias.data += policy.log_std.new_tensor(bounds.centre)
             policy.log_std.data += policy.log_std.new_tensor(np.log(bounds.proportions))
 

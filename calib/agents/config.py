@@ -6,7 +6,6 @@ from typing import Literal
 
 from calib.core.options import Device, check_choices, check_range, check_ranges
 
-Algorithm = Literal["ppo", "sac", "trpo"]
 # Roughly ten minutes of Hopper on two cores, going by the rates of shorter runs.
 DEFAULT_STEPS = {"ppo": 8_000_000, "sac": 600_000, "trpo": 5_000_000}
 
@@ -28,7 +27,7 @@ class LearnConfig:
         device: Where networks are trained.
     """
 
-    algo: Algorithm = "ppo"
+    algo: Literal["ppo", "sac", "trpo"] = "ppo"
     steps: int | None = None
     randomise: bool = True
     policy: str | None = None

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from calib.learning.views import view_features
 from calib.policies.categorical import HIDDEN, CategoricalPolicy, actor_network
 
+_UNLIKELY_LOGIT = -10  # odds of about 1 in 20,000 against a logit of 0
+
 
 class ViewExtractor(BaseFeaturesExtractor):
     """A clone's network without its last layer, which Stable-Baselines3 adds."""
@@ -33,7 +35,7 @@ def export_actor(policy: Any) -> CategoricalPolicy:
 
 def load_actor(policy: Any, initial_policy: CategoricalPolicy) -> None:
     """The policy may know fewer actions; the rest start out unlikely."""
-    policy.action_net.bias.data.fill_(-10)
+    policy.action_net.bias.data.fill_(_UNLIKELY_LOGIT)
     for name, tensor in _actor_state(policy).items():
         tensor[: len(initial_policy.weights[name])] = tensor.new_tensor(
             initial_policy.weights[name]

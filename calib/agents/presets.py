@@ -11,7 +11,8 @@ from torch import nn
 from calib.agents.grid import ViewExtractor
 from calib.models.task import Task
 
-_CHEAP_EFFORT = 0.05  # reward for a step of actions of 1
+# For a step of actions of 1. It lies between Hopper's 0.003 and HalfCheetah's 0.6.
+_NEGLIGIBLE_CONTROL_COST = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,12 @@ class Preset:
         return replace(self, rate=3e-4, discount=0.999, settings=settings)
 
     def for_task(self, task: Task) -> Preset:
-        """Where effort is almost free, exploration starts wide, or Hopper may just stand still."""
+        """With a negligible control cost, exploration starts wide, or Hopper may stand still."""
         if task.action_choices:
             settings = self.settings | ({"ent_coef": 0.01} if self.algorithm is PPO else {})
             network = {"features_extractor_class": ViewExtractor, "net_arch": []}
             return replace(self, discount=0.95, settings=settings, network=network)
-        free = task.control_cost(np.ones(task.action_size)) < _CHEAP_EFFORT
+        free = task.control_cost(np.ones(task.action_size)) < _NEGLIGIBLE_CONTROL_COST
         return self.with_noise(0.0) if free and self.algorithm is PPO else self
 
 

@@ -1,4 +1,8 @@
-"""Two baselines that need no data: ANE, and RARL in the space of actions."""
+"""Two baselines that need no data: ANE, and RARL in the space of actions.
+
+ANE:  applied action = a + Normal(0, deviation^2)
+RARL: applied action = a + adversary(s, a), where the adversary's reward is minus the agent's
+"""
 
 from collections.abc import Callable
 
@@ -12,7 +16,7 @@ from calib.envs.vector import BatchedEnv
 from calib.simulators.corrections import CorrectionSimulator
 from calib.simulators.transformed import TransformedSimulator
 
-_ROUNDS_FOR_EACH_OF_THE_ADVERSARYS = 2
+_ROUNDS_PER_ADVERSARY_ROUND = 2  # a heuristic: most of the time goes to the agent
 
 
 def add_action_noise(env: BatchedEnv, share: float) -> None:
@@ -26,27 +30,27 @@ def add_action_noise(env: BatchedEnv, share: float) -> None:
 def make_adversary(
     agent: Agent, make_env: Callable[[int], BatchedEnv], config: LearnConfig
 ) -> Agent:
-    """A learner that adds a bounded push to the agent's actions, and gains what it loses."""
+    """A learner that adds a bounded disturbance to the agent's actions, and gains what it loses."""
     preset, task = PRESETS["ppo"], agent.env.task
-    own, push = make_env(preset.simulations), config.adversary * task.action_bounds.radius
-    pushed = CorrectionSimulator(
-        own.simulator, task, agent.export(), lambda m: -m.step.rewards, push
+    own, bound = make_env(preset.simulations), config.adversary * task.action_bounds.radius
+    disturbed = CorrectionSimulator(
+        own.simulator, task, agent.export(), lambda m: -m.step.rewards, bound
     )
-    env = BatchedEnv(pushed, pushed.task, own.distribution, AutoresetMode.SAME_STEP)
-    preset = preset.with_noise(np.log(push.max() / 2))
+    env = BatchedEnv(disturbed, disturbed.task, own.distribution, AutoresetMode.SAME_STEP)
+    preset = preset.with_noise(np.log(bound.max() / 2))
     agent.env.simulator = TransformedSimulator(agent.env.simulator, task, lambda _, a: a)
     return Agent(env, preset, (config.seed + 1) % 2**32, config.device)
 
 
 def alternate(agent: Agent, progress: float) -> None:
     """After a round of the agent's, give each side the other's latest policy."""
-    adversary, pushed = agent.adversary, agent.env.simulator
-    assert adversary and isinstance(pushed, TransformedSimulator)
+    adversary, disturbed = agent.adversary, agent.env.simulator
+    assert adversary and isinstance(disturbed, TransformedSimulator)
     assert isinstance(adversary.env.simulator, CorrectionSimulator)
-    if agent.steps >= _ROUNDS_FOR_EACH_OF_THE_ADVERSARYS * adversary.steps:
+    if agent.steps >= _ROUNDS_PER_ADVERSARY_ROUND * adversary.steps:
         adversary.env.simulator.policy = agent.export()
         adversary.train_round(progress)
-    push, rng = adversary.export(), agent.env.np_random
-    pushed.grounding.transform = lambda seen, actions: (
-        actions + push(np.hstack([seen, actions]), rng)
+    disturbance, rng = adversary.export(), agent.env.np_random
+    disturbed.grounding.transform = lambda seen, actions: (
+        actions + disturbance(np.hstack([seen, actions]), rng)
     )

@@ -11,7 +11,7 @@ from calib.agents.config import LearnConfig
 from calib.agents.folder import AgentFolder, Progress
 from calib.agents.presets import PRESETS
 from calib.agents.robustness import add_action_noise, alternate, make_adversary
-from calib.agents.warm_start import restrained, warm_start
+from calib.agents.warm_start import actor_warmup, warm_start
 from calib.core.errors import InputError
 from calib.core.files import CHECKPOINT_SECONDS
 from calib.core.progress import progress_bar
@@ -58,7 +58,7 @@ def train(
             warm_start(agent, initial_policy.for_task(env.task), np.random.default_rng(config.seed))
         with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
             while agent.steps < total:
-                with restrained(agent, total) if initial_policy else nullcontext():
+                with actor_warmup(agent, total) if initial_policy else nullcontext():
                     agent.train_round(progress=agent.steps / total)
                 if agent.adversary:
                     alternate(agent, progress=min(agent.steps / total, 1))

@@ -12,12 +12,14 @@ from calib.core.progress import progress_bar
 from calib.policies.categorical import CategoricalPolicy
 from calib.policies.stored import StoredPolicy
 
-_ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH = 8, 4096, 600, 256
-_RATE = 3e-3
+# These values are heuristics, and none is derived.
+_ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH, _RATE = 8, 4096, 600, 256, 3e-3  # of DAgger
 _NOISE = 0.1  # of actions: the most while imitating, and at the start of training
-_CRITIC_ROUNDS, _RESTRAINED_ROUNDS = 8, 60
-_RESTRAINED_SHARE = 0.25  # of a run, at most
+_CRITIC_ROUNDS = 8  # the critic trains alone in these
+_WARMUP_ROUNDS = 60  # the actor's updates then grow to their full size over these
+_WARMUP_SHARE = 0.25  # of a run, at most, so that a short run still learns
 _ENTROPY_WEIGHT = 0.05  # SAC's usual start of 1 would drive the actions back to noise
+_NORMALISER_WEIGHT = 1000  # times that imitation's observations count, so the scaling stays put
 
 
 def warm_start(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generator) -> None:
@@ -25,23 +27,25 @@ def warm_start(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Genera
         load_actor(agent.model.policy, initial_policy)
     else:
         _imitate(agent, initial_policy, rng)
-        agent.normaliser.obs_rms.count *= 1000  # so that the scaling stays put
+        agent.normaliser.obs_rms.count *= _NORMALISER_WEIGHT
     if agent.off_policy:
         agent.model.learning_starts = 0  # until then, actions would be random
         agent.model.log_ent_coef.data.fill_(np.log(_ENTROPY_WEIGHT))
     for _ in range(_CRITIC_ROUNDS):
-        with restrained(agent, total_steps=1):  # no step has counted yet, so the actor stays put
+        with actor_warmup(agent, total_steps=1):  # no step has counted yet, so the actor stays put
             agent.train_round(progress=0)
         agent.model.num_timesteps = 0
 
 
 @contextmanager
-def restrained(agent: Agent, total_steps: int) -> Iterator[None]:
+def actor_warmup(agent: Agent, total_steps: int) -> Iterator[None]:
     """Keep only a share of the actor's change, which grows from 0 to 1 as steps are taken.
+
+    weights <- before + min(steps / span, 1)^2 (weights - before)
 
     A critic that is still untrained would otherwise undo the imitation.
     """
-    span = min(_RESTRAINED_ROUNDS * agent.preset.round_steps, _RESTRAINED_SHARE * total_steps)
+    span = min(_WARMUP_ROUNDS * agent.preset.round_steps, _WARMUP_SHARE * total_steps)
     share = min(agent.steps / span, 1) ** 2
     weights = [(weight, weight.detach().clone()) for weight in agent.actor_weights]
     yield
@@ -52,13 +56,13 @@ def restrained(agent: Agent, total_steps: int) -> Iterator[None]:
 def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generator) -> None:
     """DAgger (Ross et al., 2011): the initial policy labels the states that the actor reaches.
 
-    It keeps driving half of the simulations, to show where the actor should get to.
+    It also acts in half of the simulations, to show where the actor should get to.
     """
     env, actor, device = agent.env, agent.actor, agent.model.device
     bounds, optimiser = env.task.action_bounds, torch.optim.Adam(actor.parameters(), fused=True)
     length, seen = _ROUND_STEPS // env.num_envs, agent.normaliser.obs_rms
-    visited, driver = [env.reset(seed=int(rng.integers(2**32)))[0]], initial_policy
-    guided = (np.arange(env.num_envs) % 2 == 0)[:, None]
+    visited, learner = [env.reset(seed=int(rng.integers(2**32)))[0]], initial_policy
+    follows_expert = (np.arange(env.num_envs) % 2 == 0)[:, None]
     noise = np.linspace(0, _NOISE * bounds.radius, env.num_envs)
     centre, radius, proportions = (
         torch.tensor(array, dtype=torch.float32, device=device)
@@ -67,7 +71,7 @@ def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generato
     with progress_bar("Imitating", _ROUNDS, " rounds") as bar:
         for number in range(_ROUNDS):
             for _ in range(length):
-                means = np.where(guided, initial_policy(visited[-1]), driver(visited[-1]))
+                means = np.where(follows_expert, initial_policy(visited[-1]), learner(visited[-1]))
                 visited.append(env.step(rng.normal(means, noise))[0])
             seen.update(np.concatenate(visited[-length:]))
             observations = np.concatenate(visited)
@@ -85,7 +89,7 @@ def _imitate(agent: Agent, initial_policy: StoredPolicy, rng: np.random.Generato
                 optimiser.zero_grad()
                 ((actions - targets[rows]) / proportions).square().mean().backward()
                 optimiser.step()
-            driver = agent.export()
+            learner = agent.export()
             bar.update()
     if agent.off_policy:
         agent.model.actor.log_std.weight.data.zero_()

@@ -25,7 +25,8 @@ from calib.learning.trainer import Stage
 from calib.models.model import Model
 from calib.policies.behaviour import Behaviour, learn_policy
 
-_NORMAL_95 = 1.96
+_NORMAL_95 = 1.96  # standard deviations that hold 95% of a Gaussian
+_QUANTILES_95 = (0.025, 0.975)
 _DRAWS = 20_000  # give the weight of an allowed value to within 1%
 _LEVEL_ADVICE = "Check --env, and any --fix or --allowed."
 
@@ -58,7 +59,7 @@ def fit_oted(
         data = rollouts.comparable(real_transitions(problem))
         chosen = choose(candidates, settings.selection)
         design, covariance = candidates[chosen].mean, candidates[chosen].covariance
-        responds, rounds = np.ones(len(design), bool), 0
+        identifiable, rounds = np.ones(len(design), bool), 0
         path = list(candidates[chosen].path)
 
         if settings.refinement.rounds:
@@ -69,7 +70,7 @@ def fit_oted(
             refining.train(refinement, batches, settings.refinement.rounds + 1)
             result, rounds = refinement.result(), len(refinement.comparisons)
             design, covariance = result.design.double().numpy(), result.covariance.double().numpy()
-            responds = result.responds.numpy()
+            identifiable = result.identifiable.numpy()
             path = [*path, *(comparison.centre.tolist() for comparison in refinement.comparisons)]
         evaluator = make_evaluator(problem, rollouts, design)
 
@@ -90,15 +91,15 @@ def fit_oted(
             "high": space.high.tolist(),
         },
     }
-    slopes = space.slopes(design) * responds
-    parameters = _estimates(model, space, design, covariance, responds)
+    derivatives = space.derivatives(design) * identifiable
+    parameters = _estimates(model, space, design, covariance, identifiable)
     rng = np.random.default_rng(seed)
     draws = space.draw(rng.multivariate_normal(design, covariance, _DRAWS, "ignore"), rng)
     weights = {}
     for column, allowed in space.allowed.items():
         shares, name = (draws[:, [column]] == allowed).mean(axis=0), model.names[column]
         weights[name] = np.column_stack([allowed, shares]).tolist()
-        low, high = np.quantile(draws[:, column], [0.025, 0.975], method="nearest").tolist()
+        low, high = np.quantile(draws[:, column], _QUANTILES_95, method="nearest").tolist()
         parameters[name] = replace(
             parameters[name], value=allowed[int(shares.argmax())], low=low, high=high
         )
@@ -106,7 +107,7 @@ def fit_oted(
     return Fit(
         model=model.at(estimate.value for estimate in parameters.values()),
         parameters=parameters,
-        covariance=covariance * np.outer(slopes, slopes),
+        covariance=covariance * np.outer(derivatives, derivatives),
         evaluator=evaluator,
         advice=_LEVEL_ADVICE
         if model.task.action_choices
@@ -134,13 +135,13 @@ def _estimates(
     space: DesignSpace,
     design: np.ndarray,
     covariance: np.ndarray,
-    responds: np.ndarray,
+    identifiable: np.ndarray,
 ) -> dict[str, Estimate]:
-    reach = _NORMAL_95 * np.sqrt(np.diag(covariance))
-    rows = space.values(np.array([design, design - reach, design + reach])).T.tolist()
+    margin = _NORMAL_95 * np.sqrt(np.diag(covariance))
+    rows = space.values(np.array([design, design - margin, design + margin])).T.tolist()
     return {
         parameter.name: Estimate.within(parameter, *row)
-        if matters
+        if is_identifiable
         else Estimate.without_effect(parameter, row[0])
-        for parameter, row, matters in zip(model.free, rows, responds, strict=True)
+        for parameter, row, is_identifiable in zip(model.free, rows, identifiable, strict=True)
     }

@@ -18,7 +18,8 @@ from calib.policies.stored import StoredPolicy
 from calib.simulators.corrections import STEPS_FROM_A_STATE
 from calib.simulators.factory import make_simulator
 
-_STEPS_IN_A_LEVEL = 5  # short episodes try more levels, and a clone soon loses its way
+_STEPS_IN_A_LEVEL = 5  # short episodes try more levels, and a clone soon leaves the data
+_GRID_SIMULATIONS = 1024  # a level is much cheaper to step than a body
 
 
 def make_rollouts(problem: Problem, policy: StoredPolicy, from_resets: bool) -> Rollouts:
@@ -52,7 +53,7 @@ def make_rollouts(problem: Problem, policy: StoredPolicy, from_resets: bool) -> 
         make_simulator=cache(lambda size: Prologue(make_simulator(model, size), task.shape)),
         policy=idle_in_prologue(policy),
         longest_episode=_STEPS_IN_A_LEVEL,
-        most_simulations=1024,
+        most_simulations=_GRID_SIMULATIONS,
         acts_at_reset=tuple(parameter.acts_at_reset for parameter in model.free),
     )
 

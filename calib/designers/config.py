@@ -5,6 +5,7 @@ from typing import Literal
 
 from calib.core.options import check_choices, check_ranges
 
+# The ranges that settings may take. They are wide, and only catch mistakes.
 _COUNT, _LAYER, _RATE, _WEIGHT = (1, 10_000_000), (1, 4096), (0, 1), (0, 1000)
 _BATCH, _ROUND_STEPS = (2, 65_536), (256, 10_000_000)
 
@@ -74,8 +75,8 @@ class SearchConfig:
         warmup_episode_length: The longest episode in the warm-up.
         buffer_size: Transitions in the replay buffer.
         reward: The discriminator's logit, or the paper's -log(1 - g), which is its softplus.
-        anneal: Let the actor's rate fall to zero. At a fixed rate it circles the answer, chasing
-            a discriminator that lags behind.
+        anneal: Let the actor's rate fall to zero. At a fixed rate it oscillates about the answer,
+            since the discriminator lags behind.
     """
 
     warmup_rounds: int = 2

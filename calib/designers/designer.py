@@ -41,10 +41,10 @@ class Designer(LightningModule):
         size = len(self.start)
         shift, matrix = self.actor(self.start.new_ones(1)).split([size, size * size])
         matrix = matrix.view(size, size)
-        shear = torch.eye(size, device=self.device)
+        unit_lower = torch.eye(size, device=self.device)
         if self.settings.full_covariance:
-            shear = shear + matrix.tril(-1)
-        scale = shear * (matrix.diagonal() + self.settings.prior_log_std).exp()
+            unit_lower = unit_lower + matrix.tril(-1)
+        scale = unit_lower * (matrix.diagonal() + self.settings.prior_log_std).exp()
         return MultivariateNormal(self.start + shift, scale_tril=scale, validate_args=False)
 
     def critic_loss(self, designs: Tensor, rewards: Tensor) -> Tensor:
@@ -59,8 +59,8 @@ class Designer(LightningModule):
         """
         settings, q = self.settings, self()
         designs = q.mean + noise @ q.scale_tril.T
-        log_slopes = 2 * (math.log(2) - designs - softplus(-2 * designs))  # log(1 - tanh^2)
-        log_q = q.log_prob(designs) - log_slopes.sum(dim=1)
+        log_derivatives = 2 * (math.log(2) - designs - softplus(-2 * designs))  # log(1 - tanh^2)
+        log_q = q.log_prob(designs) - log_derivatives.sum(dim=1)
         value = torch.minimum(*(_frozen(critic, designs - self.start) for critic in self.critics))
         prior_scale = torch.eye(len(self.start), device=self.device) * math.exp(
             settings.prior_log_std

@@ -8,6 +8,7 @@ from calib.models.grid.views import SIDE, decode, draw_level, encode, look
 from calib.simulators.factory import make_simulator
 
 _SHOWN = 6  # one row of the page
+_TILE_PIXELS = 8  # as in MiniGrid's own partial views
 
 
 def level_pictures(problem: Problem, values: np.ndarray, seed: int) -> list[Figure]:
@@ -16,7 +17,7 @@ def level_pictures(problem: Problem, values: np.ndarray, seed: int) -> list[Figu
     simulator.set_parameters(values[:_SHOWN])
     simulator.reset(np.random.default_rng(seed))
     logged = decode(data.observations[data.firsts][:_SHOWN], data.origin.name)
-    shape = (8 * SIDE, 8 * SIDE, 3)
+    shape = (_TILE_PIXELS * SIDE, _TILE_PIXELS * SIDE, 3)
     return [
         Pictures("First frames in the data", list(encode(logged, shape))),
         Pictures(

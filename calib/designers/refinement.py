@@ -1,8 +1,12 @@
-"""Sharpening the search's answer. This stage is the project's own, and not in the paper.
+"""Refining the search's answer. This stage is the project's own, and not in the paper.
 
-Near the answer, the ideal discriminator's logit is linear in each transition's evidence about
-the design, and is flat when the real and simulated means of that evidence agree. So each round
-learns the evidence from probes around a centre, and moves the centre to where the means agree.
+Near the answer, the ideal discriminator's logit is linear in a summary statistic of each
+transition, and is flat when the real and simulated means of that statistic agree. So each round
+learns the statistic from perturbations about a centre, and moves the centre to where they agree.
+
+Each parameter's perturbations then adapt to its sensitivity:
+
+    width <- width (wanted sensitivity / sensitivity)^(1/4)
 """
 
 from typing import Any, cast
@@ -16,19 +20,27 @@ from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import RefinementConfig
 from calib.designers.dynamics import DynamicsModel
 from calib.designers.levels import LevelModel, matching_weights
-from calib.designers.matching import Comparison, Match, approach, compare, match
+from calib.designers.matching import Comparison, Match, compare, kesten_step, match
 from calib.designers.rollouts import Rollouts
 from calib.learning.batches import Batch, Transitions
 from calib.learning.discriminator import Discriminator
 
-_REAL_ROWS = 16_000
-_BUFFERED_ROUNDS = 12
-_FEWEST_ROUNDS = 14
-_POOLED_SHARE = 0.4  # of the rounds so far, the latest
-_WIDTHS = (0.02, 0.3)  # of the probes, in design units; they start at the wider
-_WANTED_RESPONSE = 0.3  # each probe is as wide as it must be to move the evidence this much
-_LEAST_RESPONSE, _WIDEST = 0.12, 0.8  # a parameter that responds less gets probes up to this wide
 OVERLAP_ROWS = 128  # in an update of the overlap discriminator
+
+# These values are heuristics, and none is derived.
+_REAL_ROWS = 16_000  # as many as a round simulates by default
+_BUFFERED_ROUNDS = 12  # it bounds the size of a checkpoint
+_FEWEST_ROUNDS = 14  # so that convergence is judged on at least six
+_POOLED_SHARE = 0.4  # of the rounds so far, the latest: in the others the centre was still moving
+_WIDTHS = (0.02, 0.3)  # of the perturbations, in design units; they start at the wider
+_WANTED_SENSITIVITY = 0.3  # wider perturbations stand out from noise, but are less linear
+# A parameter with a lower sensitivity may exceed _WIDTHS, or friction comes out biased.
+_LOW_SENSITIVITY, _WIDEST = 0.12, 0.8
+_SENSITIVITY_FLOOR = 0.01  # a noisy estimate can be zero or negative
+_WIDTH_EXPONENT = 0.25  # small, so that one noisy estimate changes a width little
+_OVERLAP_HIDDEN, _OVERLAP_PENALTY = (64, 64), 0.1
+_LARGEST_GRADIENT_NORM = 1.0
+_ROUNDS_TO_HALVE_RATE = 20
 
 
 class Refinement(LightningModule):
@@ -52,9 +64,12 @@ class Refinement(LightningModule):
             if data.has_images
             else DynamicsModel(data, len(design), settings.hidden)
         )
+        # The moving average of the weights spans half a round.
         average = get_ema_multi_avg_fn(1 - 1 / max(settings.updates / 2, 1))
         self.smoothed = AveragedModel(self.model, multi_avg_fn=average)
-        self.overlap = Discriminator(data, sees_successor=False, hidden=(64, 64), penalty=0.1)
+        self.overlap = Discriminator(
+            data, sees_successor=False, hidden=_OVERLAP_HIDDEN, penalty=_OVERLAP_PENALTY
+        )
         self.buffer = ReplayBuffer(_BUFFERED_ROUNDS * settings.round_steps)
         self.comparisons: list[Comparison] = []
 
@@ -62,22 +77,22 @@ class Refinement(LightningModule):
         return match(self.comparisons[-max(round(_POOLED_SHARE * len(self.comparisons)), 1) :])
 
     @property
-    def settled(self) -> bool:
+    def converged(self) -> bool:
         if len(self.comparisons) < _FEWEST_ROUNDS:
             return False
         result = self.result()
         # A search range is 2 wide before it is scaled, and the tanh's slope is 1 / cosh^2.
         shares = result.scatter.diagonal().sqrt() / result.design.cosh().square() / 2
-        return bool((shares[result.responds] < self.settings.tolerance).all())
+        return bool((shares[result.identifiable] < self.settings.tolerance).all())
 
     def _draw(self, size: int) -> Tensor:
         """Every other simulation stays at the centre."""
-        probes = torch.randn(size, len(self.centre), device=self.device)
-        probes[::2] = 0
-        return self.centre + self.widths * probes
+        perturbations = torch.randn(size, len(self.centre), device=self.device)
+        perturbations[::2] = 0
+        return self.centre + self.widths * perturbations
 
     def on_train_start(self) -> None:
-        self.trainer.should_stop = self.settled  # resumed after it had finished
+        self.trainer.should_stop = self.converged  # resumed after it had finished
 
     def on_train_epoch_start(self) -> None:
         # A design for each step: a state then says nothing about the design that acts on it.
@@ -86,7 +101,7 @@ class Refinement(LightningModule):
         self.latest, self.offsets = simulated.to(self.device), designs.to(self.device) - self.centre
         # The model is judged on these before it learns from them, as it is on the real ones.
         transitions = self.real.to(self.device), self.latest
-        self.evidence = [self._evidence(part) for part in transitions]
+        self.statistics = [self._statistics(part) for part in transitions]
         moved = (self.centre - self.origin).expand_as(self.offsets)
         self.buffer.add(simulated, torch.cat([moved, self.offsets], dim=1).cpu())
 
@@ -105,20 +120,23 @@ class Refinement(LightningModule):
     def on_train_epoch_end(self) -> None:
         if self.current_epoch:
             self.comparisons.append(self._compare())
-            step = approach(self.comparisons).to(self.device)
-            response = self.comparisons[-1].response.diagonal().clamp(min=0.01).to(self.device)
+            step = kesten_step(self.comparisons).to(self.device)
             self.centre = self.centre + step
-            usual = (self.widths * (_WANTED_RESPONSE / response) ** 0.25).clamp(*_WIDTHS)
-            needed = (self.widths * (_LEAST_RESPONSE / response) ** 0.25).clamp(max=_WIDEST)
-            self.widths = torch.maximum(usual, needed)
+            self.widths = self._adapted_widths(self.comparisons[-1].sensitivity.to(self.device))
         self.log_dict(self.rollouts.space.named(self.centre.cpu().numpy()))
-        self.trainer.should_stop = self.settled
+        self.trainer.should_stop = self.converged
         if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:
             self.buffer.clear()  # it would be most of the last checkpoint
 
-    def _evidence(self, transitions: Transitions) -> Tensor:
+    def _adapted_widths(self, sensitivity: Tensor) -> Tensor:
+        own = sensitivity.diagonal().clamp(min=_SENSITIVITY_FLOOR)
+        usual = self.widths * (_WANTED_SENSITIVITY / own) ** _WIDTH_EXPONENT
+        needed = self.widths * (_LOW_SENSITIVITY / own) ** _WIDTH_EXPONENT
+        return torch.maximum(usual.clamp(*_WIDTHS), needed.clamp(max=_WIDEST))
+
+    def _statistics(self, transitions: Transitions) -> Tensor:
         model = cast(DynamicsModel | LevelModel, self.smoothed.module)
-        return model.evidence(transitions, self.centre - self.origin, self.widths)
+        return model.statistics(transitions, self.centre - self.origin, self.widths)
 
     @torch.no_grad()
     def _compare(self) -> Comparison:
@@ -129,16 +147,20 @@ class Refinement(LightningModule):
             weights = matching_weights(*sides)
         else:
             weights = (-self.overlap(sides[0])).sigmoid(), self.overlap(sides[1]).sigmoid()
-        real, simulated = ((e, w[:, None]) for e, w in zip(self.evidence, weights, strict=True))
+        real, simulated = ((e, w[:, None]) for e, w in zip(self.statistics, weights, strict=True))
         return compare(real, simulated, self.centre, self.widths, self.offsets / self.widths)
 
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(
+            self.model.parameters(), _LARGEST_GRADIENT_NORM, foreach=True
+        )
 
     def configure_optimizers(self) -> Any:
         weights = [*self.model.parameters(), *self.overlap.parameters()]
         optimiser = torch.optim.Adam(weights, self.settings.lr, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda round: 1 / (1 + round / 20))
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda round: 1 / (1 + round / _ROUNDS_TO_HALVE_RATE)
+        )
         return [optimiser], [schedule]
 
     def get_extra_state(self) -> list[list[Tensor]]:

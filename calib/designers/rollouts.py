@@ -42,20 +42,22 @@ class Rollouts:
             self.make_simulator(size),
             np.random.default_rng(int(torch.randint(2**62, ()))),
         )
-        designs, stale = np.zeros((size, len(self.start))), np.ones(size, bool)
+        designs, needs_design = np.zeros((size, len(self.start))), np.ones(size, bool)
 
         def begin(which: np.ndarray) -> np.ndarray:
-            stale[which] = True
+            needs_design[which] = True
             if self.states is None:
                 return simulator.reset(rng, which)
             states = self.states[rng.integers(len(self.states), size=which.sum())]
             return cast(SettableSimulator, simulator).set_state(states, which)
 
         def act(observations: np.ndarray) -> np.ndarray:
-            if stale.any():
-                designs[stale] = draw(size).cpu().numpy()[stale]
-                simulator.set_parameters(self.space.draw(designs[stale], rng), stale.copy())
-            stale[:] = not hold
+            if needs_design.any():
+                designs[needs_design] = draw(size).cpu().numpy()[needs_design]
+                simulator.set_parameters(
+                    self.space.draw(designs[needs_design], rng), needs_design.copy()
+                )
+            needs_design[:] = not hold
             return self.policy(observations, rng)
 
         can_go_on, rows = None if self.states is None else self.shows_state, []

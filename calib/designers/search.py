@@ -1,4 +1,9 @@
-"""OTED's loop. An epoch is one round: roll out under the designer, then update everything."""
+"""OTED's loop. An epoch is one round: roll out under the designer, then update everything.
+
+With the discriminator's probability g that a transition is from the data, a design's reward is
+
+    r = log g - log(1 - g), or in the paper -log(1 - g)
+"""
 
 import math
 from dataclasses import asdict

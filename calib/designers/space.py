@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-_NEAREST = 0.98  # to a bound, for a start: tanh is too flat beyond it to search from
+_LARGEST_START = 0.98  # of the half range; tanh is too flat beyond it to search from
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class DesignSpace:
 
     def design(self, values: np.ndarray) -> np.ndarray:
         unit = 2 * (values - self.low) / (self.high - self.low) - 1
-        return np.arctanh(unit.clip(-_NEAREST, _NEAREST))
+        return np.arctanh(unit.clip(-_LARGEST_START, _LARGEST_START))
 
-    def slopes(self, design: np.ndarray) -> np.ndarray:
+    def derivatives(self, design: np.ndarray) -> np.ndarray:
         """d value / d design"""
         return (self.high - self.low) / 2 / np.cosh(design) ** 2

@@ -29,7 +29,9 @@ from calib.simulators.transformed import applied_actions
 _REFINING_STEPS = 8000  # more than a log for grounding usually has
 _VALIDATION_STEPS = 1000  # they are replayed for each of about 80 candidates
 _CLONING_UPDATES = 4000  # the clone only proposes actions for a few steps
-_WORTH_KEEPING = 0.95  # the most error that a transformer may leave, as a share of the ungrounded
+# The most error that a transformer may leave, as a share of the ungrounded one. The margin is a
+# convention: the best of many candidates can gain a little by chance.
+_LARGEST_ERROR_RATIO = 0.95
 # The action randomisation for each share of the error that remains, tuned on a heavy Hopper.
 _RANDOM_SHARE, _RANDOM_SIZE, _LARGEST_RANDOM_SIZE = 1.4, 2.5, 0.15
 _IDENTITY = ActionTransformer((), share=0.0)
@@ -57,7 +59,7 @@ def fit_grounding(
     with torch_settings(device, threads=1), own_random_state():
         tried, errors, evaluator = _candidates(problem, base, settings, behaviour, cloning)
     best = int(np.argmin(errors))
-    chosen = best if errors[best] < _WORTH_KEEPING * errors[0] else 0
+    chosen = best if errors[best] < _LARGEST_ERROR_RATIO * errors[0] else 0
     randomisation = _randomisation(problem, tried[best], errors[best] / (errors[0] or 1))
     details = {
         "behaviour": behaviour.source if behaviour else "bc",

@@ -5,8 +5,8 @@ from typing import Literal
 
 from calib.core.options import check_choices, check_ranges
 
+# The ranges that settings may take. They are wide, and only catch mistakes.
 _LAYER, _RATE, _ROUNDS, _STEPS = (1, 4096), (0, 1), (0, 100_000), (256, 10_000_000)
-Starts = Literal["dataset", "reset"]
 
 
 @dataclass
@@ -32,7 +32,7 @@ class GaratConfig:
             state can be set; 0 keeps the adversarial result.
     """
 
-    starts: Starts = "dataset"
+    starts: Literal["dataset", "reset"] = "dataset"
     rounds: int = 50
     round_steps: int = 4096
     hidden: list[int] = field(default_factory=lambda: [64, 64])
@@ -70,7 +70,7 @@ class GatConfig:
         alphas: Shares of the inverse model's action to try. Validation error chooses one.
     """
 
-    starts: Starts = "dataset"
+    starts: Literal["dataset", "reset"] = "dataset"
     steps: int = 100_000
     noise: float = 0.5
     hidden: list[int] = field(default_factory=lambda: [128, 128, 128])

@@ -19,6 +19,7 @@ from calib.simulators.corrections import CorrectedStep, CorrectionSimulator
 from calib.simulators.factory import make_simulator
 
 _SIMULATIONS = 128  # from logged states; more step no faster
+_SIMULATIONS_FROM_RESETS = 16  # few, so that a round holds long episodes
 _LEAST_DEVIATION = 0.05  # of half a range, so that exploration goes on if actions hardly vary
 
 
@@ -49,7 +50,7 @@ class TrainingEnvironment:
     def make_env(self, starts: str, reward: Callable[[CorrectedStep], np.ndarray]) -> BatchedEnv:
         """A correction may cross the whole range of actions."""
         model, task = self.model, self.model.task
-        states, size = None, 16  # few, so that a round holds long episodes
+        states, size = None, _SIMULATIONS_FROM_RESETS
         if starts == "dataset" and isinstance(task, MujocoTask):
             states, size = self.log.starts(np.flatnonzero(self.log.settable), task), _SIMULATIONS
         simulator = CorrectionSimulator(

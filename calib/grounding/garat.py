@@ -1,7 +1,9 @@
 """GARAT's inner loop (Desai et al., 2020, Algorithm 1).
 
 The discriminator g tells logged (s, a, s') from grounded ones, and PPO trains the transformer on
-the reward -log(1 - g).
+the reward -log(1 - g), where a is the agent's own action and s' follows from
+
+    applied action = a + transformer(s, a)
 """
 
 import math
@@ -24,7 +26,8 @@ from calib.learning.discriminator import Discriminator
 from calib.policies.transformer import ActionTransformer
 from calib.simulators.corrections import CorrectedStep
 
-_BATCH = 256
+_BATCH = 256  # of each side, in an update of the discriminator
+_MINIBATCHES = 8  # in each of PPO's passes over a round
 _KEPT_STEPS = 500_000  # the newest, for a surrogate to learn from
 _ROUNDS_IN_CHECKPOINT = 10  # about 20 s with the default settings
 
@@ -71,7 +74,7 @@ def train_garat(
         round_length=length,
         rate=settings.lr,
         discount=settings.discount,
-        settings={"n_steps": length, "batch_size": length * env.num_envs // 8}
+        settings={"n_steps": length, "batch_size": length * env.num_envs // _MINIBATCHES}
         | {"n_epochs": settings.epochs, "clip_range": settings.clip}
         | {"ent_coef": settings.entropy_weight},
         network={"net_arch": settings.hidden, "activation_fn": nn.ReLU, "log_std_init": log_std},

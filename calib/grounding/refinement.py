@@ -1,7 +1,12 @@
-"""Sharpening GARAT's transformer where the state can be set. This stage is not in the paper.
+"""Refining GARAT's transformer where the state can be set. This stage is not in the paper.
 
 Each round replays the logged steps under the transformer's actions, measures how each step's error
 changes with its action, and trains the transformer on that linear model of the simulator.
+For a residual r and a Jacobian J at the round's action u0, the loss of a correction c is
+
+    sqrt(1 + |r + J (u - u0)|^2 / median|r|^2) + mean(penalty c^2 + (a + c - u)^2)
+
+where u = clip(a + c), and the second term counts each action in half ranges.
 """
 
 from collections.abc import Iterator
@@ -13,8 +18,9 @@ from calib.grounding.steps import LoggedSteps
 from calib.policies.regression import network_of, with_network
 from calib.policies.transformer import ActionTransformer
 
-_UPDATES, _BATCH, _RATE, _DECAY = 300, 256, 2e-3, 0.05
-_RESTRAINT = 0.05  # weight of a correction's size, which keeps it at zero where it has no effect
+_UPDATES, _BATCH, _RATE, _DECAY = 300, 256, 2e-3, 0.05  # of AdamW in a round; heuristics
+_PENALTY = 0.05  # a heuristic; it keeps a correction at zero where that has no effect
+_EPSILON = 1e-6  # the median residual can be zero
 
 
 def refine(
@@ -34,19 +40,19 @@ def refine(
             residuals, jacobians = (
                 torch.tensor(x, dtype=torch.float32) for x in steps.linearise(centres.numpy())
             )
-            typical = residuals.norm(dim=1).median() + 1e-6
+            scale = residuals.norm(dim=1).median() + _EPSILON
             for rows in torch.randint(len(inputs), (_UPDATES, _BATCH)):
                 corrections = network(inputs[rows])
                 wanted = actions[rows] + corrections
                 applied = wanted.clamp(low, high)
                 moved = (applied - centres[rows])[:, None]
                 errors = residuals[rows] + (jacobians[rows] * moved).sum(dim=2)
-                # Squared up to the typical error and linear beyond, since contacts make outliers.
-                misfit = (errors.square().sum(dim=1) / typical**2 + 1).sqrt()
-                # Past the limit the misfit has no slope, so the excess is pulled back instead.
-                sizes = _RESTRAINT * corrections.square() + (wanted - applied).square()
+                # The pseudo-Huber loss, since contacts make outliers.
+                loss = (errors.square().sum(dim=1) / scale**2 + 1).sqrt()
+                # Past the limit that has no gradient, so the excess is penalised instead.
+                penalties = _PENALTY * corrections.square() + (wanted - applied).square()
                 optimiser.zero_grad()
-                (misfit + (sizes / radius**2).mean(dim=1)).mean().backward()
+                (loss + (penalties / radius**2).mean(dim=1)).mean().backward()
                 optimiser.step()
             schedule.step()
             bar.update()

@@ -37,7 +37,8 @@ def initialise_orthogonally(network: nn.Module) -> None:
 class Standardise(nn.Module):
     """Scales each column as `examples` would need for zero mean and unit deviation."""
 
-    FARTHEST = 20.0  # standard deviations; a simulation that blows up must not swamp a batch
+    CLIP = 20.0  # standard deviations, so that a diverged simulation cannot dominate a batch
+    _EPSILON = 1e-3  # a constant column has no deviation
 
     mean: Tensor
     std: Tensor
@@ -45,14 +46,14 @@ class Standardise(nn.Module):
     def __init__(self, examples: Tensor) -> None:
         super().__init__()
         self.register_buffer("mean", examples.mean(dim=0))
-        self.register_buffer("std", examples.std(dim=0) + 1e-3)
+        self.register_buffer("std", examples.std(dim=0) + self._EPSILON)
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) / self.std).clamp(-self.FARTHEST, self.FARTHEST)
+        return ((values - self.mean) / self.std).clamp(-self.CLIP, self.CLIP)
 
 
 def gradient_penalty(network: nn.Module, first: Tensor, second: Tensor) -> Tensor:
     """mean (|grad network| - 1)^2 at uniform mixtures of paired rows (Gulrajani et al., 2017)."""
     mixtures = torch.lerp(first, second, torch.rand_like(first[:, :1])).detach().requires_grad_()
-    (slopes,) = torch.autograd.grad(network(mixtures).sum(), mixtures, create_graph=True)
-    return (slopes.norm(dim=1) - 1).square().mean()
+    (gradients,) = torch.autograd.grad(network(mixtures).sum(), mixtures, create_graph=True)
+    return (gradients.norm(dim=1) - 1).square().mean()

@@ -26,6 +26,7 @@ from calib.learning.batches import RandomBatches
 from calib.learning.devices import load_tensors
 
 CHECKPOINTS, LOGS = "checkpoints", "logs"
+_ENDLESS_STEPS = 1e12  # for a trainer with no limit, whose estimate is infinite
 
 
 def claim_checkpoints(folder: Path, inputs: Iterable[np.ndarray]) -> None:
@@ -84,7 +85,7 @@ class Stage:
 
 def annealed(optimiser: torch.optim.Optimizer, trainer: Trainer) -> OptimizerLRScheduler:
     """The rate falls to zero along a cosine."""
-    steps = int(min(trainer.estimated_stepping_batches, 1e12))
+    steps = int(min(trainer.estimated_stepping_batches, _ENDLESS_STEPS))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

@@ -13,6 +13,7 @@ from calib.models.grid.views import CODES, SIDE, SYMBOLIC_SHAPE
 
 ACTIONS = 7  # all of MiniGrid's
 _CHANNELS = (8, 16, 16)
+_MID_GREY = 128  # dividing by it brings pixels to about unit size
 _ONE_HOT = (torch.arange(256)[:, None] == torch.tensor(CODES[1:, 0])).float()  # by object code
 
 
@@ -21,7 +22,7 @@ def view_features(observations: Tensor) -> Tensor:
     if observations.shape[1:] == SYMBOLIC_SHAPE:
         table = _ONE_HOT.to(observations.device)
         return nn.functional.embedding(observations[..., 0].int(), table).flatten(1)
-    return observations.flatten(1) / 128
+    return observations.flatten(1) / _MID_GREY
 
 
 def transition_features(transitions: Transitions, sees_successor: bool) -> Tensor:

@@ -13,7 +13,8 @@ from calib.policies.gaussian import GaussianActor
 from calib.policies.stored import StoredPolicy, load_policy
 from calib.policies.valuedice import ValueDice
 
-_UPDATES_IN_EPOCH = 200
+_UPDATES_IN_EPOCH = 200  # checkpoints and progress come only between epochs
+_BETA = 0.5  # weights each term of the likelihood by its predicted deviation
 
 
 class Behaviour(NamedTuple):
@@ -43,7 +44,7 @@ def learn_policy(
     elif task.action_choices:
         learner = CategoricalCloning(data, task.action_choices)
     else:
-        learner = BehaviourCloning(data, limit, beta=0.5)
+        learner = BehaviourCloning(data, limit, beta=_BETA)
     epochs = math.ceil(updates / _UPDATES_IN_EPOCH)
     stage.train(learner, RandomBatches(data, batch_size, updates // epochs), epochs)
     return learner.export().for_task(task)

@@ -81,14 +81,14 @@ class CategoricalPolicy:
 
 
 class CategoricalCloning(LightningModule):
-    """Maximum likelihood of the logged choices, from MiniGrid's view.
+    """Maximum likelihood of the logged choices, from MiniGrid's view: the loss is -E log pi(a | s).
 
     Args:
         data: The dataset, which sets sizes.
         action_choices: How many actions there are.
         lr: Adam's first rate. It falls to zero along a cosine.
         weight_decay: AdamW's. A recorder that sees the whole level cannot be predicted from one
-            view, and a clone that tried would learn the levels by heart.
+            view, and a clone that tried would memorise the levels.
     """
 
     def __init__(

@@ -11,7 +11,7 @@ from calib.learning.trainer import annealed
 from calib.models.actions import Limit
 from calib.policies.gaussian import GaussianActor
 
-_EDGE = 0.999  # logged actions reach the limit, where atanh is infinite
+_LARGEST_ACTION = 0.999  # logged actions reach the limit, where atanh is infinite
 
 
 class BehaviourCloning(GaussianActor):
@@ -39,7 +39,7 @@ class BehaviourCloning(GaussianActor):
 
     def loss(self, real: Transitions) -> Tensor:
         """-E log pi(a | s), with pi(a | s) = Normal(atanh(a)) / (1 - a^2)"""
-        actions = self.to_unit(real.actions).clamp(-_EDGE, _EDGE)
+        actions = self.to_unit(real.actions).clamp(-_LARGEST_ACTION, _LARGEST_ACTION)
         normal = self(self.standardise(real.observations))
         log_density = normal.log_prob(actions.atanh()) - torch.log1p(-actions.square())
         return -(log_density * normal.variance.detach() ** self.beta).sum(dim=1).mean()

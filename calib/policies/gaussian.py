@@ -14,7 +14,7 @@ from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
 from calib.models.actions import ActionBounds, Limit
 from calib.policies.stored import CHECKPOINT_KEY, MlpPolicy, to_tensors
 
-LOG_STD_RANGE = (-5.0, 2.0)
+LOG_STD_RANGE = (-5.0, 2.0)  # a usual range for a tanh Gaussian; it keeps the likelihood bounded
 
 
 class GaussianActor(LightningModule):

@@ -13,13 +13,14 @@ from calib.learning.networks import Standardise, mlp, numpy_layers, to_numpy
 from calib.policies.stored import MlpPolicy
 
 _BATCH, _RATE, _SNAPSHOTS = 256, 3e-3, 10
+_HUBER_WIDTH = 0.1  # in deviations of a target; a heuristic
 _ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
 
 def regress(
     inputs: Tensor, targets: Tensor, hidden: Sequence[int], updates: int, activation: str
 ) -> Iterator[MlpPolicy]:
-    """Snapshots of a network as it learns. The loss is squared near zero and linear beyond."""
+    """Snapshots of a network as it learns. The Huber loss limits the weight of outliers."""
     scale_in, scale_out = Standardise(inputs), Standardise(targets)
     inputs, targets = scale_in(inputs), scale_out(targets)
     network = mlp(inputs.shape[1], hidden, targets.shape[1], _ACTIVATIONS[activation])
@@ -29,7 +30,7 @@ def regress(
         for _ in range(_SNAPSHOTS):
             for rows in torch.randint(len(inputs), (updates // _SNAPSHOTS, _BATCH)):
                 optimiser.zero_grad()
-                smooth_l1_loss(network(inputs[rows]), targets[rows], beta=0.1).backward()
+                smooth_l1_loss(network(inputs[rows]), targets[rows], beta=_HUBER_WIDTH).backward()
                 optimiser.step()
                 schedule.step()
             *layers, (weights, biases) = numpy_layers(network)
@@ -43,7 +44,7 @@ def regress(
                 squash=None,
                 obs_mean=to_numpy(scale_in.mean),
                 obs_std=to_numpy(scale_in.std),
-                obs_limit=Standardise.FARTHEST,
+                obs_limit=Standardise.CLIP,
             )
 
 

@@ -20,7 +20,7 @@ type Layer = tuple[np.ndarray, np.ndarray]  # weights (inputs, outputs), and bia
 POLICY_FILE = "policy.npz"  # in an agent's folder
 CHECKPOINT_KEY = "policy"  # where a Lightning checkpoint holds these arrays
 VIEW_KEY = "view_shape"  # only a MiniGrid policy's arrays have it
-_LOG_STD_LIMITS = (-20.0, 2.0)
+_LOG_STD_LIMITS = (-20.0, 2.0)  # SAC's, as in Stable-Baselines3
 _REMEDY = (
     "Give a folder from `calib learn`, an npz file of MLP weights, a checkpoint of a policy, or a "
     "D4RL medium or expert file."

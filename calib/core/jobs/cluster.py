@@ -21,7 +21,7 @@ try:
 except ImportError as missing:
     raise InputError("--cluster needs Ray. Install calib with its [ray] extra.") from missing
 
-Files = dict[str, bytes]  # by their paths within a job's folder
+type Files = dict[str, bytes]  # by their paths within a job's folder
 
 
 def run_on_cluster(
