@@ -341,7 +341,7 @@ def test_the_learned_backends_take_a_robot(backend, monkeypatch):
         ("three.csv --model arms.xml", "joint positions for 2 joints"),
         ("timeless.csv --model arms.xml", "has no time column"),
         ("log.csv timeless.csv --model arms.xml", "has no time column"),
-        ("degrees.csv --model arms.xml", "looks like degrees"),
+        ("degrees.csv --model arms.xml --find_conventions false", "looks like degrees"),
         ("ms.csv --model arms.xml", "Give --time_unit"),
         ("word.csv --model arms.xml", "word.csv's q1 column holds something that is not a number"),
         ("ragged.csv --model arms.xml", "has 8 of 7 columns"),

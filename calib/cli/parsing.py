@@ -13,6 +13,10 @@ from calib.core.files import naming_config, reading
 ROBOT_FLAGS = {
     "columns": "What the logs' columns hold, as in time=t,qpos=pos{},qvel=vel{},ctrl=tau{}.",
     "degrees": "The logs' angles are in degrees. `--degrees false` says that they are radians.",
+    "normalised": "Positions are LeRobot's -100 to 100 of a joint's range (a gripper: 0 to 100).",
+    "sign": "Joints or columns that count the other way than the model, as in elbow=-1.",
+    "scale": "The SI value of one logged unit, for joints or columns, as in current1=2.5.",
+    "zero": "What joints or columns read at the model's zero, as in elbow=1.571.",
     "kp": "For --drive position: the stiffness, for all joints or for each.",
     "kd": "For --drive position: the damping, for all joints or for each.",
 }

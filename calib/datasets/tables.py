@@ -16,7 +16,8 @@ import pyarrow.parquet
 from calib.core.errors import InputError
 
 MOST_BYTES, MOST_ROWS = 4 * 2**30, 20_000_000  # of a file
-_HEAD_LINES, _LONGEST_LINE = 200, 100_000
+_HEAD_LINES = 200  # searched for the header; a logger's preamble is shorter
+_LONGEST_LINE = 100_000  # characters; a binary file may have no line ends at all
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "null", "none"])
 
@@ -26,6 +27,7 @@ class Table:
     name: str
     columns: list[str]  # in lower case; entry i of a list column is `NAME[i]`
     read: Callable[[Sequence[str]], np.ndarray]  # (rows, those columns), NaN where empty
+    read_text: Callable[[Sequence[str]], np.ndarray]  # the same as strings, "" where empty
 
 
 def open_table(path: Path) -> Table:
@@ -61,18 +63,23 @@ def _open_parquet(path: Path) -> Table:
             entries = range(len(value)) if isinstance(value, list) else [None]
             places |= {normalise(name if i is None else f"{name}[{i}]"): (name, i) for i in entries}
 
-    def read(names: Sequence[str]) -> np.ndarray:
+    def cells(names: Sequence[str], kind: pa.DataType) -> list[pa.ChunkedArray]:
         wanted, columns = [places[name] for name in names], []
         try:
             table = file.read(list({name for name, _ in wanted}))
             for name, entry in wanted:
                 column = table[name] if entry is None else pc.list_element(table[name], entry)
-                columns.append(column.cast(pa.float64(), safe=False).to_numpy())
+                columns.append(column.cast(kind, safe=False))
         except pa.ArrowException as error:
             raise InputError(f"{path.name} does not hold plain numbers there ({error}).") from error
-        return np.column_stack(columns)
+        return columns
 
-    return Table(path.name, list(places), read)
+    return Table(
+        path.name,
+        list(places),
+        lambda names: np.column_stack([c.to_numpy() for c in cells(names, pa.float64())]),
+        lambda names: _texts(cells(names, pa.string())),
+    )
 
 
 def _open_text(path: Path) -> Table:
@@ -86,16 +93,22 @@ def _open_text(path: Path) -> Table:
         )
     delimiter, header, first_row = layouts[0]
 
-    def read(names: Sequence[str]) -> np.ndarray:
+    def cells(names: Sequence[str]) -> list[pa.ChunkedArray]:
         if twice := [name for name in names if header.count(name) > 1]:
             raise InputError(f"{path.name} has two columns named {twice[0]!r}. Rename one.")
         places = [str(header.index(name)) for name in names]
         table = _read_cells(path, delimiter, len(header), first_row, set(places))
-        return np.column_stack(
-            [_numbers(table[p], f"{path.name}'s {n}") for p, n in zip(places, names, strict=True)]
-        )
+        return [table[place] for place in places]
 
-    return Table(path.name, header, read)
+    def read(names: Sequence[str]) -> np.ndarray:
+        columns = zip(cells(names), names, strict=True)
+        return np.column_stack([_numbers(c, f"{path.name}'s {name}") for c, name in columns])
+
+    return Table(path.name, header, read, lambda names: _texts(cells(names)))
+
+
+def _texts(columns: list[pa.ChunkedArray]) -> np.ndarray:
+    return np.column_stack([column.fill_null("").to_numpy().astype(str) for column in columns])
 
 
 def _find_header(lines: list[str], delimiter: str) -> tuple[str, list[str], int] | None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from calib.datasets.log import Finding
 from calib.datasets.robot.checks import check_velocities, excitation
-from calib.datasets.robot.columns import Layout, count_joints
+from calib.datasets.robot.columns import count_joints
+from calib.datasets.robot.frozen import without_frozen
+from calib.datasets.robot.joints import Joints, extent
 from calib.datasets.robot.logs import open_logs, read_logs
 from calib.problems.config import FitConfig
 from calib.problems.robot_reading import read_robot
@@ -15,17 +17,16 @@ from calib.problems.robot_reading import read_robot
 def inspect_logs(sources: Any, config: FitConfig) -> tuple[list[tuple[str, str]], list[Finding]]:
     """With no model, the joints are the numbered columns."""
     if config.model:
-        task, data, logs = read_robot(sources, config)
-        findings, changes = list(data.findings), task.options["changes"]
+        task, data, reading = read_robot(sources, config)
+        logs, findings, changes = reading.logs, list(data.findings), task.options["changes"]
     else:
         tables = open_logs(sources)
-        joints = [f"#{n + 1}" for n in range(count_joints(tables[0].columns, config.columns))]
-        layout = Layout(joints, [(name, number) for number, name in enumerate(joints)])
-        logs, changes = read_logs(tables, layout, config), []
+        joints = Joints.numbered(count_joints(tables[0].columns, config.columns))
+        logs, changes = without_frozen(read_logs(tables, joints.layout, config), joints), []
         check_velocities(logs)
-        findings = [*logs.findings, *excitation(logs, layout)]
+        findings = [*logs.findings, *excitation(logs, joints.layout)]
     timing, seconds = logs.timing, sum(np.ptp(stretch["time"]) for stretch in logs.stretches)
-    ranges = np.ptp(np.quantile(logs.joined("qpos"), [0.01, 0.99], axis=0), axis=0)
+    ranges = np.ptp(extent(logs.joined("qpos")), axis=0)
     facts = [
         ("Data", logs.name),
         ("Rows", f"{logs.rows:,}, in {len(logs.stretches):,} stretches of {seconds:,.1f} s in all"),

@@ -1,5 +1,8 @@
 """From a model and its logs to the problem that a backend is given."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,23 +19,26 @@ from calib.problems.robot_reading import read_robot
 
 JOINT_PARAMETERS = ("armature:*", "damping:*", "frictionloss:*", "offset:*", "delay")
 MOST_PARAMETERS = 600  # all of a humanoid's, and about an hour of fitting
+_OFFSET_REACH = 1.0  # rad; the start is the nearest quarter turn, so within 0.8 of the truth
+_GAIN_REACH = 5.0  # times; a motor that bears no weight has only a rough start
 
 
 def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Problem, Log]:
     """The problem and the test log. Without `free`, nothing is to be fitted."""
     if config.env or config.engine not in ("auto", "current"):
         raise InputError("--model is the whole simulator. Leave --env and --engine out.")
-    task, whole, _ = read_robot(sources, config)
+    task, whole, reading = read_robot(sources, config)
     names = config.names(JOINT_PARAMETERS) if free else []
     model = MujocoModel.build(
         task,
         "current",
-        [*names, *config.tie * free],
+        [*names, *config.tie * free, *list(reading.starts) * free],
         config.init,
-        config.fix,
+        config.fix if free else {**reading.starts, **config.fix},
         config.bounds,
         config.threads,
-    ).restricted(config.allowed)
+    )
+    model = _started_at(model, reading.starts, config).restricted(config.allowed)
     if free:
         model.require_free()
     if len(model.free) > MOST_PARAMETERS:
@@ -44,6 +50,22 @@ def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Prob
     )
     candidates = _candidates(model) if config.chooses_parameters else []
     return Problem(model.tied(config.tie), log, config.seed, loss, candidates), test
+
+
+def _started_at(model: MujocoModel, starts: Mapping[str, float], config: FitConfig) -> MujocoModel:
+    """Search around the offsets and gains that the log's conventions imply, with no prior."""
+    stated = {p.name for p in model.find([*config.init, *config.bounds])}
+    free, point = list(model.free), list(model.point)
+    for index, parameter in enumerate(model.free):
+        if (value := starts.get(parameter.name)) is None or parameter.name in stated:
+            continue
+        if parameter.kind == "gain":
+            parameter = replace(parameter, size=value)
+            low, high = value / _GAIN_REACH, value * _GAIN_REACH
+        else:
+            low, high = value - _OFFSET_REACH, value + _OFFSET_REACH
+        free[index], point[index] = replace(parameter, low=low, high=high, prior=math.inf), value
+    return replace(model, free=tuple(free)).at(point)
 
 
 def _candidates(model: MujocoModel) -> list[CandidateStage]:

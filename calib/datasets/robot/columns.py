@@ -19,6 +19,7 @@ _SINGLE = {
     "episode": r"episode(_index|_id)?",
 }
 _BASE = ("x", "y", "z", "qw", "qx", "qy", "qz")
+_MOST_LISTED = 40  # columns in a message, which must fit a screen
 
 
 class Layout(NamedTuple):
@@ -71,7 +72,7 @@ def count_joints(header: Sequence[str], given: Mapping[str, str]) -> int:
 
 def _listing(header: Sequence[str]) -> str:
     patterns = dict.fromkeys(re.sub(r"\d+", "{}", name) for name in header if name)
-    return f"It has: {', '.join(list(patterns)[:40])}."
+    return f"It has: {', '.join(list(patterns)[:_MOST_LISTED])}."
 
 
 def _fillings(role: str, layout: Layout) -> list[list[str]]:

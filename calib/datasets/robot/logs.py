@@ -13,12 +13,14 @@ from calib.core.progress import progress_bar
 from calib.datasets.columns import check_size
 from calib.datasets.log import Finding
 from calib.datasets.robot.columns import Layout, find_columns
-from calib.datasets.robot.timing import Timing, episodes_in, measure_timing
+from calib.datasets.robot.names import with_joint_names
+from calib.datasets.robot.timing import REGULAR, Timing, episodes_in, measure_timing
 from calib.datasets.tables import Table, open_table
 from calib.models.robot.config import SECONDS, RobotConfig
 
 type Stretch = dict[str, np.ndarray]  # for each role that the logs have, (samples, its columns)
-_FEWEST_SAMPLES = 10  # in a stretch
+FEWEST_SAMPLES = 10  # in a stretch; fewer are mostly its two ends, where velocities are guessed
+_BYTES_PER_CELL = 32  # a float, in the four copies that reading holds at once
 
 
 @dataclass(frozen=True)
@@ -48,26 +50,29 @@ def open_logs(sources: Any) -> list[Table]:
 
 def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> Logs:
     name = tables[0].name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
+    named = [with_joint_names(table, layout.joints) for table in tables]
+    tables = [table for table, _ in named]
     columns, files, rows = _shared_columns(tables, layout, config, name), [], 0
     with progress_bar("Reading", len(tables), " files") as bar:
         for table in tables:
             file, count = _read_file(table, columns, config)
             files.append(file)
             rows += count
-            check_size(name, 32 * rows * sum(map(len, columns.values())))
+            check_size(name, _BYTES_PER_CELL * rows * sum(map(len, columns.values())))
             bar.update()
 
     timing, stretches, short = measure_timing([file["time"][:, 0] for file in files], name), [], 0
     for file in files:
         for kept in episodes_in(file["time"][:, 0], file.get("episode", 0 * file["time"])[:, 0]):
-            if len(kept) < _FEWEST_SAMPLES:
+            if len(kept) < FEWEST_SAMPLES:
                 short += len(kept)
             else:
                 stretches.append({role: part[kept] for role, part in file.items()})
     if not stretches:
-        raise InputError(f"{name} has no {_FEWEST_SAMPLES} whole rows in a row. Give a longer log.")
+        raise InputError(f"{name} has no {FEWEST_SAMPLES} whole rows in a row. Give a longer log.")
     incomplete = rows - sum(len(file["time"]) for file in files)
     findings = [
+        *dict.fromkeys(finding for _, finding in named if finding),
         Finding("not_finite", incomplete, "rows have an empty or NaN cell; left out"),
         Finding("repeats", timing.repeats, "rows repeat the time before them; left out"),
         Finding(
@@ -77,7 +82,7 @@ def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> L
         Finding("gaps", timing.gaps, "gaps in time; an episode ends at each"),
         Finding(
             "jitter",
-            rows * (timing.jitter > 0.02),
+            rows * (timing.jitter > REGULAR),
             f"rows are unevenly timed, by {timing.jitter:.0%} of a period; resampled",
         ),
     ]

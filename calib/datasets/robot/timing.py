@@ -8,8 +8,14 @@ import numpy as np
 from calib.core.errors import InputError
 
 GAP = 5.0  # sample periods; a longer silence ends an episode
-_REGULAR = 0.02  # of a period: times this close to the grid are on it
-_SLOWEST = 0.5  # s
+REGULAR = 0.02  # of a period: times this close to the grid are on it
+_SLOWEST = 0.5  # s; no robot is controlled more slowly, so a longer period is in another unit
+_ADVANCING = 0.25  # of the rows; a coarse clock repeats its time, but not in more than the rest
+_DROPOUT = 1.75  # periods; a longer interval has lost a sample, and a shorter one is jitter
+_ROUNDED = 0.1  # of a period; less jitter may be only the rounding of the timestamps
+_DRIFT = 1e-3  # of a period; a clock this near to the model's timestep is taken to match it
+_ROUND_RATE = 2e-4  # a rate this near to one with three digits is taken to be that one
+_SLACK = 1e-6  # of a period, so that rounding does not lose the last sample
 
 
 class Timing(NamedTuple):
@@ -22,7 +28,7 @@ class Timing(NamedTuple):
 
 def measure_timing(times: Sequence[np.ndarray], name: str) -> Timing:
     steps = np.concatenate([np.diff(part) for part in times])
-    if (steps > 0).sum() <= len(steps) / 4:
+    if (steps > 0).sum() <= _ADVANCING * len(steps):
         raise InputError(f"The time in {name} does not advance. Name its column, or give --rate.")
     period = float(np.median(steps[steps > 0]))
     if period > _SLOWEST:
@@ -31,11 +37,11 @@ def measure_timing(times: Sequence[np.ndarray], name: str) -> Timing:
             "or like a row number. Give --time_unit, or --rate."
         )
     within = steps[(steps > 0) & (steps <= GAP * period)] / period
-    usual = within[within < 1.75]
+    usual = within[within < _DROPOUT]
     # Rounded timestamps give a better period by their mean than by their median.
-    period *= float(usual.mean()) if usual.std() < 5 * _REGULAR else 1
+    period *= float(usual.mean()) if usual.std() < _ROUNDED else 1
     dropouts, gaps = (
-        int((within[within >= 1.75].round() - 1).sum()),
+        int((within[within >= _DROPOUT].round() - 1).sum()),
         int((steps > GAP * period).sum()),
     )
     return Timing(period, float(usual.std()), dropouts, gaps, int((steps == 0).sum()))
@@ -46,10 +52,10 @@ def grid_period(timing: Timing, timestep: float | None) -> float:
     period = timing.period
     if timestep:
         whole = max(round(period / timestep), 1) * timestep
-        if period < timestep or abs(whole / period - 1) < max(timing.jitter, 1e-3):
+        if period < timestep or abs(whole / period - 1) < max(timing.jitter, _DRIFT):
             return whole
     rate = float(f"{1 / period:.3g}")
-    return 1 / rate if abs(rate * period - 1) < 2e-4 else period
+    return 1 / rate if abs(rate * period - 1) < _ROUND_RATE else period
 
 
 def episodes_in(times: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
@@ -69,9 +75,9 @@ def resample(
     """States at each time of the grid, and the mean of the held commands between those times."""
     times = times - times[0]
     nearest = np.round(times / period) * period
-    if np.abs(times - nearest).max() < _REGULAR * period and (np.diff(nearest) > 0).all():
+    if np.abs(times - nearest).max() < REGULAR * period and (np.diff(nearest) > 0).all():
         times = nearest
-    grid = period * np.arange(int(times[-1] / period + 1e-6) + 1)
+    grid = period * np.arange(int(times[-1] / period + _SLACK) + 1)
 
     def on_grid(columns: np.ndarray) -> np.ndarray:
         return np.column_stack([np.interp(grid, times, column) for column in columns.T])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from calib.core.errors import InputError
-from calib.core.options import check_range, parse_numbers, parse_pairs
+from calib.core.options import check_range, parse_numbers, parse_pairs, parse_values
 
 ROLES = ("time", "qpos", "qvel", "ctrl", "base", "episode")
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -22,6 +22,7 @@ class RobotConfig:
         time_unit: The unit of the time column.
         drive: For a model with no actuators: whether commands are torques or target positions.
         base: Whether the base is held. By default it floats if the model or --columns says so.
+        find_conventions: Whether to look for another order, sign, zero, unit or rate in the logs.
     """
 
     model: str | None = None
@@ -29,6 +30,11 @@ class RobotConfig:
     rate: float | None = None
     time_unit: Literal["s", "ms", "us", "ns"] = "s"
     degrees: bool | None = None
+    normalised: bool | None = None
+    sign: dict[str, float] = field(default_factory=dict)
+    scale: dict[str, float] = field(default_factory=dict)
+    zero: dict[str, float] = field(default_factory=dict)
+    find_conventions: bool = True
     drive: Literal["model", "torque", "position"] = "model"
     kp: list[float] = field(default_factory=list)
     kd: list[float] = field(default_factory=list)
@@ -40,14 +46,28 @@ class RobotConfig:
         self.kp, self.kd = parse_numbers(self.kp, "--kp"), parse_numbers(self.kd, "--kd")
         if self.rate is not None:
             check_range("rate", self.rate, 1, 100_000)
-        if self.degrees not in (None, True, False):
-            raise InputError(f"--degrees takes true or false, and not {self.degrees!r}.")
+        self._check_units()
         if (self.drive == "position") != bool(self.kp) or bool(self.kp) != bool(self.kd):
             raise InputError(
                 "--drive position, --kp and --kd go together. Give all three, or none."
             )
         if min(self.kp, default=1) <= 0 or min(self.kd, default=0) < 0:
             raise InputError("--kp must be above 0, and --kd 0 or more.")
+
+    def _check_units(self) -> None:
+        for name in ("degrees", "normalised", "find_conventions"):
+            if (value := getattr(self, name)) not in (None, True, False):
+                raise InputError(f"--{name} takes true or false, and not {value!r}.")
+        if self.degrees and self.normalised:
+            raise InputError("--degrees and --normalised exclude each other. Give one of them.")
+        self.sign, self.scale, self.zero = (
+            parse_values(parse_pairs(getattr(self, name), f"--{name}", example), f"--{name}")
+            for name, example in (("sign", "knee=-1"), ("scale", "tau1=2.5"), ("zero", "knee=1.57"))
+        )
+        if not set(self.sign.values()) <= {1, -1}:
+            raise InputError("--sign takes 1 or -1. Give any other factor with --scale.")
+        if min(self.scale.values(), default=1) <= 0:
+            raise InputError("--scale must be above 0. Flip a column with --sign NAME=-1.")
 
 
 def _parse_columns(columns: Mapping[str, object] | str | None) -> dict[str, str]:

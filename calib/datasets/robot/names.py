@@ -1,0 +1,77 @@
+"""Logs that give the joints' names in columns of their own, as a dump of ROS's JointState does."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calib.core.errors import InputError
+from calib.datasets.log import Finding
+from calib.datasets.tables import Table, normalise
+
+_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+_NAMES = re.compile(r"(?<![a-z])(joint)?names?(?![a-z])")
+
+
+def with_joint_names(table: Table, joints: Sequence[str]) -> tuple[Table, Finding | None]:
+    """The table with `position_elbow` beside `position_0`, and so on, going by each row's names."""
+    families: dict[tuple[str, str], dict[int, str]] = {}
+    for column in table.columns:
+        if match := _NUMBERED.fullmatch(column):
+            families.setdefault((match[1], match[3]), {})[int(match[2])] = column
+    key = next((key for key in families if _NAMES.search("".join(key))), None)
+    if key is None or joints[0].startswith("#"):  # with no model, the joints have only numbers
+        return table, None
+    numbers, labels = zip(*sorted(families.pop(key).items()), strict=True)
+    cells = table.read_text(labels)
+    texts, codes = np.unique(cells, return_inverse=True)
+    owners = np.array([_joint_named(text, joints) for text in texts])[codes]  # (rows, labels)
+    named = owners[:, None] == np.arange(len(joints))[:, None]  # (rows, joints, labels)
+    once, listed = named.sum(axis=2) == 1, f"{labels[0]} to {labels[-1]}"
+    if not once.any(axis=0).all():
+        if once.any():
+            raise InputError(
+                f"The columns {listed} of {table.name} name some of the model's joints, but not "
+                f"{joints[int(once.any(axis=0).argmin())]}. Use the model's names for all of them."
+            )
+        message = f"columns hold names that the model lacks, so its order is assumed: {listed}"
+        return table, Finding("unknown_names", len(labels), message)
+
+    # For each new column: its joint, and the numbered columns that may hold it.
+    added = {
+        before + normalise(name) + after: (joint, [family[number] for number in numbers])
+        for (before, after), family in families.items()
+        if set(family) == set(numbers)
+        for joint, name in enumerate(joints)
+        if before + normalise(name) + after not in table.columns
+    }
+
+    def read(names: Sequence[str]) -> np.ndarray:
+        sources = [added[name][1] if name in added else [name] for name in names]
+        needed = list(dict.fromkeys(column for group in sources for column in group))
+        values, columns = table.read(needed), []
+        for name, group in zip(names, sources, strict=True):
+            choices = values[:, [needed.index(column) for column in group]]
+            if name in added:
+                joint = added[name][0]
+                chosen = choices[np.arange(len(choices)), named[:, joint].argmax(axis=1)]
+                choices = np.where(once[:, joint], chosen, np.nan)
+            columns.append(choices)
+        return np.column_stack(columns)
+
+    message = f"columns name the joints, and the numbered ones were matched by them: {listed}"
+    reordered = (named.argmax(axis=2) != np.arange(len(joints)))[once].any()
+    return (
+        replace(table, columns=[*table.columns, *added], read=read),
+        Finding("joint_names", len(labels), message) if reordered else None,
+    )
+
+
+def _joint_named(text: str, joints: Sequence[str]) -> int:
+    """The joint's number, or -1. Either name may have more words, as `ur/elbow_joint` has."""
+    words, *known = ("_".join(re.findall(r"[^\W_]+", name.lower())) for name in (text, *joints))
+    if words in known:
+        return known.index(words)
+    similar = [f"_{n}_" in f"_{words}_" or f"_{words}_" in f"_{n}_" for n in known]
+    return similar.index(True) if sum(similar) == 1 else -1
