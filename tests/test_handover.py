@@ -37,15 +37,14 @@ def sines(phase=0.0, steps=400):
     return np.sin([1.9, 5.3, 13.1] * time + phase * np.arange(1, 4)) @ [0.5, 0.3, 0.1]
 
 
-def record(xml, *commands, step=mujoco.mj_step):
+def record(xml, *commands):
     """Write log.csv at 100 Hz, with a column for each of `commands`."""
     model = mujoco.MjModel.from_xml_string(xml)
     data, rows = mujoco.MjData(model), []
     for number, command in enumerate(np.transpose(commands)):
         data.ctrl = command
         rows.append(np.hstack([number / 100, data.qpos, data.qvel, command]))
-        for _ in range(2):
-            step(model, data)
+        mujoco.mj_step(model, data, round(0.01 / model.opt.timestep))
     sizes = {"q": model.nq, "dq": model.nv, "ctrl": model.nu}
     names = ["time", *(f"{role}{n}" for role, size in sizes.items() for n in range(size))]
     np.savetxt("log.csv", rows, delimiter=",", header=",".join(names), comments="")
@@ -213,7 +212,61 @@ def two_links(actuators, joint="", more=""):
     return mjcf("".join(bodies), actuators, more)
 
 
+def rename(*commands):
+    """Give the commands in log.csv these names. Those named None are taken out."""
+    lines = [line.split(",") for line in Path("log.csv").read_text().splitlines()]
+    lines[0][-len(commands) :] = commands
+    kept = [index for index, name in enumerate(lines[0]) if name]
+    Path("log.csv").write_text("\n".join(",".join(line[i] for i in kept) for line in lines))
+
+
 PID = '<pid joint="{}" kp="{}" kv="{}" {}/>'
+DC_SERVO = '<dcmotor joint="{}" resistance="2" motorconst=".5" controller="{} 0 {}" {}/>'
+
+
+@pytest.mark.parametrize(
+    ("servo", "inputs", "names"),
+    [
+        (PID, "", ["target0", None, "target1", None]),
+        (PID, "", ["ctrl0", "ctrl1", "ctrl2", "ctrl3"]),
+        (PID, 'input="pos vel ff"', ["a_q_des", None, "a_tau_ff", "b_q_des", None, "b_tau_ff"]),
+        (DC_SERVO, 'input="pos vel"', ["q_des0", "dq_des0", "q_des1", "dq_des1"]),
+    ],
+)
+def test_servos_with_several_inputs_are_fitted(servo, inputs, names):
+    def robot(kp, kd, delay=""):
+        options = f"{inputs} {delay}"
+        return two_links(servo.format("a", 8, 0.2, options) + servo.format("b", kp, kd, options))
+
+    truth = robot(5, 0.4, 'delay=".012" nsample="9" interp="linear"')
+    record(truth, *(sines(phase) * bool(name) for phase, name in enumerate(names)))
+    rename(*names)
+    result = fit(robot(8, 0.2), "kp:b,kd:b,gain:a,delay")
+    right = {"kp:b": 5, "kd:b": 0.4, "gain:a": 1, "delay": 0.012}
+    assert result.values == pytest.approx(right, rel=1e-3) and result.verdict == "good"
+    for field in ("actuator_gainprm", "actuator_biasprm", "actuator_ctrlnum"):
+        expected = getattr(mujoco.MjModel.from_xml_string(truth), field)
+        assert getattr(exported(), field) == pytest.approx(expected, rel=1e-3)
+    assert result.details["export_difference"] < 1e-9
+    assert calib.make_env("run").action_space.shape == (sum(map(bool, names)),)
+
+
+def test_target_velocities_in_degrees_are_converted_with_the_positions():
+    xml = two_links(PID.format("b", 8, 0.2, ""))
+    record(xml, sines(), sines(1))
+    Path("robot.xml").write_text(xml)
+    actions = read_robot("log.csv", FitConfig(model="robot.xml", degrees=True))[1].episodes.actions
+    np.testing.assert_allclose(np.degrees(actions.T), [sines()[:-1], sines(1)[:-1]], atol=1e-6)
+
+
+def test_the_gain_of_a_dc_motor_scales_its_torque_and_not_its_speed():
+    def robot(resistance):
+        motor = '<dcmotor joint="{}" resistance="{}" motorconst=".5" input="{}"/>'
+        return two_links(motor.format("a", 2, "none") + motor.format("b", resistance, "voltage"))
+
+    record(robot(4), 5 * sines())
+    assert fit(robot(2), "gain:b,delay").values == pytest.approx({"gain:b": 0.5, "delay": 0}, 1e-3)
+    assert exported().actuator_gainprm[1, :2] == pytest.approx([4, 0.5], rel=1e-3)
 
 
 def test_an_actuator_with_hidden_state_is_refused_by_name():
@@ -248,3 +301,37 @@ def test_a_held_base_keeps_its_joint_and_keyframes_in_the_export():
     changed = calib.load("run").changed({"damping:j": 0.7})
     assert mujoco.MjModel.from_xml_string(changed.model_xml).dof_damping[6] == 0.7
     assert changed.model().compile().dof_damping == [0.7]
+
+
+URDF = """<robot name="pendulum"><link name="base"/>
+<link name="rod"><inertial><origin xyz="0 0 -.15"/><mass value="1"/>
+<inertia ixx=".01" iyy=".01" izz=".001" ixy="0" ixz="0" iyz="0"/></inertial></link>
+<joint name="j" type="revolute"><parent link="base"/><child link="rod"/><axis xyz="0 1 0"/>
+<limit lower="-3" upper="3" effort=".4" velocity="9"/></joint></robot>"""
+
+
+def pendulum(actuator, joint=""):
+    rod = '<inertial pos="0 0 -.15" mass="1" diaginertia=".01 .01 .001"/>'
+    return mjcf(f'<body><joint name="j" axis="0 1 0" {joint}/>{rod}</body>', actuator)
+
+
+@pytest.mark.parametrize("clamps", [False, True])
+@pytest.mark.parametrize("limit", ["effort", "ctrlrange", "forcerange"])
+def test_a_limit_that_commands_exceed_clamps_only_if_the_robot_does(limit, clamps):
+    if limit == "effort":
+        truth = pendulum(
+            '<motor joint="j"/>', 'damping=".2"' + ' actuatorfrcrange="-.4 .4"' * clamps
+        )
+        record(truth.replace("0.005", "0.0025"), sines())
+        result = fit(URDF, "damping:j", "robot.urdf", drive="torque")
+    else:
+        servo, bounds = '<position joint="j" kp="8" kv=".2" {}/>', f'{limit}="-.5 .5"'
+        record(pendulum(servo.format(bounds * clamps), 'damping=".2"'), sines())
+        result = fit(pendulum(servo.format(bounds)), "damping:j")
+    assert result.values["damping:j"] == pytest.approx(0.2, rel=1e-3) and result.verdict == "good"
+    (finding,) = result.data.findings
+    assert finding.check == ("right_limit" if clamps else "wrong_limit")
+    assert f"the {limit} of j" in finding.message
+    model = exported()
+    flags = model.jnt_actfrclimited, model.actuator_ctrllimited, model.actuator_forcelimited
+    assert np.sum(flags) == clamps

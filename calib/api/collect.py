@@ -23,7 +23,9 @@ from calib.simulators.recording import record
 
 Format = Literal["auto", "d4rl", "npz", "minari", "minari-arrow", "minari-parquet"]
 _SUFFIX_FORMATS = {".hdf5": "d4rl", ".h5": "d4rl", ".npz": "npz", "": "minari"}
-_MOST_SIMULATIONS = 64
+_MOST_SIMULATIONS = 64  # more record no faster, and each ends in an unfinished episode
+_MOST_STEPS = 100_000_000  # fifty times D4RL's largest files
+_IMAGE_BYTES, _NUMBER_BYTES = 3, 24  # in memory for each observed entry: two copies, and a spare
 
 
 def collect(
@@ -50,11 +52,11 @@ def collect(
         )
     if path.exists():
         raise InputError(f"{path} already exists. Choose another --out, or delete it first.")
-    check_range("steps", steps, 1, 100_000_000)
+    check_range("steps", steps, 1, _MOST_STEPS)
     check_range("seed", seed, 0, 2**32 - 1)
     check_size(
         f"A recording of {steps:,} steps",
-        steps * (3 if task.action_choices else 24) * task.observation_size,
+        steps * (_IMAGE_BYTES if task.action_choices else _NUMBER_BYTES) * task.observation_size,
     )
     model = build_model(task, engine, fix=parse_values(values, "--set"))
     actor = None if policy is None else load_policy(policy).for_task(task)

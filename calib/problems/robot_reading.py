@@ -10,33 +10,38 @@ from calib.datasets.robot.checks import check_velocities, excitation
 from calib.datasets.robot.frozen import without_frozen
 from calib.datasets.robot.joints import Joints
 from calib.datasets.robot.logs import open_logs, read_logs
+from calib.models.mujoco.actuators import command_actuators
 from calib.models.mujoco.specs import history_steps
 from calib.models.robot.loading import Robot, load_robot
 from calib.models.robot.task import RobotTask
 from calib.problems.config import FitConfig
 from calib.problems.conventions.detection import detect_conventions
 from calib.problems.conventions.reading import Reading
+from calib.problems.force_limits import review_limits
+from calib.problems.robot_inputs import match_inputs
 
 
 def read_robot(
     sources: Any, config: FitConfig, robot: Robot | None = None
 ) -> tuple[RobotTask, Log, Reading]:
-    robot = robot or load_robot(config)
+    robot, tables = robot or load_robot(config), open_logs(sources)
+    named = match_inputs(robot, tables[0], config)
     model = robot.compile()
     joints = Joints.of(model, robot.joints)
-    raw = without_frozen(read_logs(open_logs(sources), joints.layout, config), joints)
+    raw = without_frozen(read_logs(tables, joints.layout, named), joints)
     timestep = None if robot.from_urdf else model.opt.timestep
-    reading = detect_conventions(Reading(raw, joints, model, timestep, config, config))
+    reading = detect_conventions(Reading(raw, joints, model, timestep, config, named))
     logs, episodes = reading.logs, reading.log.episodes
     check_velocities(logs)
 
     beyond = joints.beyond_limits(logs.joined("qpos") - reading.offsets)
     robot.lift_limits([name for name, over in zip(robot.joints, beyond, strict=True) if over])
     _convert_command_ranges(robot, reading)
+    limits = review_limits(robot, reading)
     task = robot.task(robot.match_period(reading.period), episodes.observations, episodes.actions)
     log = replace(
         reading.log,
-        findings=(*logs.findings, *reading.findings, *excitation(logs, joints.layout)),
+        findings=(*logs.findings, *reading.findings, *limits, *excitation(logs, joints.layout)),
         warm_up=history_steps(task),
         conventions=reading.conventions,
     )
@@ -51,7 +56,7 @@ def _convert_command_ranges(robot: Robot, reading: Reading) -> None:
         name = joints.layout.driven[index][0]
         gain = reading.starts.get(f"gain:{name}", 1.0)
         if shifts[index] or gain != 1:
-            actuator = robot.spec.actuators[index]
+            actuator = robot.spec.actuators[command_actuators(reading.model)[index]]
             actuator.inheritrange = 0
             actuator.ctrlrange = reading.model.actuator_ctrlrange[index] / gain + shifts[index]
             robot.changes.append(f"The ctrlrange of {name} was converted to the log's commands.")

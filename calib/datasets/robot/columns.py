@@ -174,3 +174,20 @@ def _suits(pattern: str, role: str, layout: Layout) -> bool:
         as_position = placed and wanted and layout.by_position is not False
         return plain or as_position or (torque and not layout.by_position)
     return not wanted and (placed if role == "qpos" else moving)
+
+
+def find_further_input(header: Sequence[str], command: str, kind: str) -> str | None:
+    """The target velocity (`vel`) or feedforward torque (`ff`) that goes with a command column."""
+    feedforward = {"ff", "feedforward"}
+    asked = _DESIRED | _COMMAND | feedforward
+    quantity = {"vel": _VELOCITY, "ff": _TORQUE | feedforward}.get(kind, {kind})
+
+    def words(name: str) -> set[str]:
+        return set(re.findall(r"[a-z]+|\d+", name))
+
+    subject = words(command) - asked - _POSITION - _VELOCITY  # such as the joint's name or number
+    for name in header:
+        said = words(name)
+        if said & quantity and said & asked and said - asked - quantity == subject:
+            return name
+    return None

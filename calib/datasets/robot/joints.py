@@ -11,6 +11,7 @@ from calib.models.mujoco.actuators import (
     NO_JOINT,
     actuator_name,
     command_actuators,
+    command_inputs,
     command_joints,
     position_driven,
 )
@@ -27,6 +28,7 @@ class Joints:
     ranges: np.ndarray  # (joints, 2), infinite where a joint has no limit
     nominal_ranges: np.ndarray  # the same, even where a limit is switched off; 0 for no range
     servos: np.ndarray  # (commands,) bool: the command is its joint's target position
+    speeds: np.ndarray  # (commands,) bool: it is its joint's target velocity
 
     @classmethod
     def of(cls, model: mujoco.MjModel, names: list[str]) -> Joints:
@@ -45,6 +47,7 @@ class Joints:
             np.where(model.jnt_limited[ids, None], model.jnt_range[ids], [-np.inf, np.inf]),
             model.jnt_range[ids],
             by_position & (targets != NO_JOINT),
+            (np.array(command_inputs(model)) == "vel") & (targets != NO_JOINT),
         )
 
     @classmethod
@@ -53,7 +56,9 @@ class Joints:
         names, unknown = [f"#{n + 1}" for n in range(count)], np.zeros(count, bool)
         layout = Layout(names, [(name, number) for number, name in enumerate(names)])
         unlimited = np.tile([-np.inf, np.inf], (count, 1))
-        return cls(layout, np.arange(count), unknown, unlimited, np.zeros((count, 2)), unknown)
+        return cls(
+            layout, np.arange(count), unknown, unlimited, np.zeros((count, 2)), unknown, unknown
+        )
 
     @property
     def names(self) -> list[str]:

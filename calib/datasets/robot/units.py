@@ -89,13 +89,14 @@ def _by_units(role: str, count: int, joints: Joints, config: RobotConfig) -> Con
     sign, scale, zero = np.ones(count), np.ones(count), np.zeros(count)
     if role in JOINT_ROLES and (config.degrees or config.normalised):
         owners = joints.of_columns(role)
-        kinematic = joints.servos if role == "ctrl" else np.ones(count, bool)
+        positions = joints.servos if role == "ctrl" else np.full(count, role == "qpos")
+        kinematic = positions | (joints.speeds if role == "ctrl" else True)
         if config.normalised:
             scales, zeros = normalised_units(joints)
         else:
             scales, zeros = np.where(joints.hinges, DEGREE, 1), np.zeros(len(joints.ids))
         scale = np.where(kinematic, scales[owners], scale)
-        zero = np.where(kinematic & (role != "qvel"), zeros[owners], zero)
+        zero = np.where(positions, zeros[owners], zero)
     return Conversion(sign, scale, zero)
 
 

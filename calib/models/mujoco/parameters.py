@@ -21,7 +21,10 @@ from calib.models.parameters import Parameter, Target, expand_values, select
 
 # Changing these fields makes constants that MuJoCo derives from them stale.
 _INERTIAL_FIELDS = {"body_mass", "body_inertia", "body_ipos", "dof_armature", "qpos0"}
-LONGEST_DELAY = 0.1  # s
+LONGEST_DELAY = 0.1  # s; a servo loop with more would hardly be stable
+_SMALLEST_BODY = 1e-3  # m, so that a point mass's centre has a range too
+_FRICTIONS = 0.02, 5.0  # from ice to more than any rubber
+_GAINS = 0.05, 5.0  # from a failing drive to a wrong gear stage
 # `body_simple` of a body that cannot turn. It must stay simple, or its contacts become stiffer.
 ONLY_SLIDES = 2
 _ANY, _POSITIVE = (-math.inf, math.inf), (1e-12, math.inf)
@@ -68,8 +71,8 @@ def _whole_model_parameters(model: mujoco.MjModel) -> list[Parameter]:
     driven |= not driven.any()
     dry = _target(model, "dof_frictionloss", driven, None)
     return [
-        Parameter("friction", friction, 0.02, 5.0, (frictions,)),
-        Parameter("gain", 1.0, 0.05, 5.0, _gain_targets(model, np.arange(model.nactuator)), _ANY),
+        Parameter("friction", friction, *_FRICTIONS, (frictions,)),
+        Parameter("gain", 1.0, *_GAINS, _gain_targets(model, np.arange(model.nactuator)), _ANY),
         Parameter("gravity", float(model.opt.gravity[2]), -30.0, 0.0, (gravity,), _ANY),
         Parameter("mass", 1.0, 0.05, 20.0, _mass_targets(model, every, 1.0), _POSITIVE),
         Parameter("damping", 1.0, 0.0, 20.0, (_target(model, "dof_damping", every, 1.0),)),
@@ -97,7 +100,7 @@ def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
     targets = _mass_targets(model, [body], mass)
     yield Parameter(f"mass:{name}", mass, mass / 50, mass * 50, targets, _POSITIVE)
     moments, centre = model.body_inertia[body] / mass, model.body_ipos[body]
-    size = max(float(np.linalg.norm(centre) + np.sqrt(moments.max())) / 2, 1e-3)  # m
+    size = max(float(np.linalg.norm(centre) + np.sqrt(moments.max())) / 2, _SMALLEST_BODY)
     inertia = Target("body_inertia", 3 * body + np.arange(3), np.zeros(3), moments, body)
     for axis, letter in enumerate("xyz"):
         at, moved = float(centre[axis]), (_target(model, "body_ipos", np.s_[[body], axis], None),)
@@ -117,7 +120,7 @@ def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
 
 def _actuator_parameters(model: mujoco.MjModel, actuator: int) -> Iterator[Parameter]:
     name, gains = actuator_name(model, actuator), _gain_targets(model, np.array([actuator]))
-    yield Parameter(f"gain:{name}", 1.0, 0.05, 5.0, gains, _ANY)
+    yield Parameter(f"gain:{name}", 1.0, *_GAINS, gains, _ANY)
     if not (servo := feedback(model, actuator)):
         return
     kp, kd = (servo.sign * model_field(model, servo.field)[actuator, [servo.kp, servo.kd]]).tolist()
@@ -160,7 +163,7 @@ def _element_parameters(model: mujoco.MjModel) -> Iterator[Parameter]:
     for geom in range(model.ngeom):
         name, friction = model.geom(geom).name or f"geom{geom}", float(model.geom_friction[geom, 0])
         targets = (_target(model, "geom_friction", np.s_[[geom], 0], None),)
-        yield Parameter(f"friction:{name}", friction, 0.02, 5.0, targets)
+        yield Parameter(f"friction:{name}", friction, *_FRICTIONS, targets)
     for actuator in range(model.nactuator):
         yield from _actuator_parameters(model, actuator)
     for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist():

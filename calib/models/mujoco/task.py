@@ -15,6 +15,10 @@ from calib.models.task import Task
 
 type Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
+# How far from rest a reset can put a state, in units of its noise:
+_NORMAL = 6  # one Gaussian draw in 500 million goes further
+_UNIFORM = 1.01  # a log may have rounded it
+_POSITION = 1.5  # the engine normalises a quaternion after the noise is added
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,11 +132,11 @@ class MujocoTask(Task):
 
     def could_be_reset(self, qpos0: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Whether each state lies where `reset_states` draws from."""
-        # Generous on positions: the engine normalises a quaternion after the noise is added.
         offsets = np.abs(states[..., self.root_size : self.nq] - qpos0[self.root_size :])
-        speed_limit = self.reset_noise_scale * (6 if self.normal_reset_velocity else 1.01)
+        speed_limit = self.reset_noise_scale * (_NORMAL if self.normal_reset_velocity else _UNIFORM)
+        near = offsets <= _POSITION * self.reset_noise_scale
         slow = np.abs(states[..., self.nq :]) <= speed_limit
-        return (offsets <= 1.5 * self.reset_noise_scale).all(axis=-1) & slow.all(axis=-1)
+        return near.all(axis=-1) & slow.all(axis=-1)
 
 
 def _within(values: np.ndarray, bounds: Range) -> np.ndarray:

@@ -20,10 +20,11 @@ from calib.models.robot import urdf
 from calib.models.robot.config import RobotConfig
 from calib.models.robot.task import ASSETS, RobotTask
 
-MOST_JOINTS, MOST_BYTES = 100, 2**30
+MOST_JOINTS, MOST_BYTES = 100, 2**30  # more than a humanoid with hands has
 _STARTS = 32  # logged states, from which an environment's episodes begin
 _ACTION_MARGIN = 0.1  # of half a command's logged range; the fit says little far beyond that
-_URDF_TIMESTEP = 0.0025  # s, at most
+_URDF_TIMESTEP = 0.0025  # s, at most; near MuJoCo's default, and it divides the usual periods
+_SPARE_STEP = 1e-3  # of a timestep; a period that is this little too long was only rounded
 _FREE, _BALL = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL
 
 
@@ -58,13 +59,13 @@ class Robot:
     def match_period(self, period: float) -> int:
         """Make the timestep divide the log's period. Returns the physics steps in one."""
         timestep = _URDF_TIMESTEP if self.from_urdf else self.spec.option.timestep
-        steps = math.ceil(period / timestep - 1e-3)
+        steps = math.ceil(period / timestep - _SPARE_STEP)
         if steps > MAX_FRAME_SKIP:
             raise InputError(
                 f"{self.name} takes {steps:,} timesteps for each sample of the log, and the limit "
                 f"is {MAX_FRAME_SKIP:,}. Give the model a longer timestep."
             )
-        if not math.isclose(period / steps, self.spec.option.timestep, rel_tol=1e-9):
+        if not math.isclose(period / steps, self.spec.option.timestep):
             self.spec.option.timestep = period / steps
             self.changes.append(
                 f"The timestep is {period / steps:.4g} s, to divide the log's period."

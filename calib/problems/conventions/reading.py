@@ -8,6 +8,7 @@ from typing import Any, Self
 import mujoco
 import numpy as np
 
+from calib.datasets.episodes import Episodes
 from calib.datasets.log import MIN_ROWS, Finding, Log, split
 from calib.datasets.robot.episodes import to_episodes
 from calib.datasets.robot.joints import Joints
@@ -68,13 +69,19 @@ class Reading:
         return Regression(self.model, self.joints)
 
     @cached_property
+    def seen(self) -> Episodes:
+        """All but the test data, which must steer no choice. A log too short to fit has none."""
+        if len(self.log.episodes) < MIN_ROWS:
+            return self.log.episodes
+        return split(self.log, np.random.default_rng(self.config.seed))[0].episodes
+
+    @cached_property
     def motion(self) -> Motion | None:
         """Samples from outside the test data, if the model's inverse dynamics can judge them."""
         if not has_inverse_dynamics(self.model, self.joints) or len(self.log.episodes) < MIN_ROWS:
             return None
-        seen, _ = split(self.log, np.random.default_rng(self.config.seed))
         addresses = self.model.jnt_qposadr[self.joints.ids]
-        motion = sample_motion(seen.episodes, addresses, self.joints.driven, self.period)
+        motion = sample_motion(self.seen, addresses, self.joints.driven, self.period)
         return motion and motion.shifted(-self.offsets, self.regression.servos)
 
     @cached_property
