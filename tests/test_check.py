@@ -101,6 +101,18 @@ def test_a_robots_logs_are_read_as_the_fit_read_them_without_its_file():
     assert checks[3].validation.nominal_error < 1e-5
 
 
+def test_the_conventions_that_the_fit_found_are_used_and_no_others_are_sought():
+    Path("arm.urdf").write_text(URDF)
+    numbered = "time=t,qpos=a{},qvel=w{},ctrl=u{}"
+    for name, phase in (("old.csv", 0), ("new.csv", 1)):
+        path = Path(arm_log(name, 0.2, phase=phase))
+        path.write_text(path.read_text().replace("a1,a2,w1,w2,u1,u2", "a2,a1,w2,w1,u2,u1"))
+    options = {"model": "arm.urdf", "drive": "torque", "degrees": True, "params": "damping:*"}
+    assert calib.fit("old.csv", "run", columns=numbered, **options).data.conventions["columns"]
+    checks = calib.check("run", ["new.csv", arm_log("rewired.csv", 0.2)]).logs
+    assert [log.verdict for log in checks] == ["good", "poor"]
+
+
 @pytest.mark.parametrize(
     ("run", "log"),
     [

@@ -50,5 +50,5 @@ def refuse_idle_reading(config: FitConfig, are_logs: bool = False) -> None:
     robots = {item.name for item in fields(RobotConfig)}
     if are_logs:
         refuse(["env"], "a robot's logs belong to no Gymnasium environment. Give --model")
-        robots -= {"columns", "rate", "time_unit"}
+        robots -= {"columns", "rate", "time_unit", "sign", "scale", "zero"}
     refuse(robots, "no robot was named. Give its MJCF or URDF with --model")

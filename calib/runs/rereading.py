@@ -120,6 +120,8 @@ def _read_robot(
     prepared = replace(
         config, model=str(folder / NOMINAL), drive="model", kp=[], kd=[], base="auto"
     )
+    # What the fit decided stands, even where this log alone would suggest something else.
+    prepared = replace(prepared, degrees=bool(config.degrees), find_conventions=False)
     robot = replace(load_robot(prepared), reduction=model.task.reduction)
     if config.drive != "model":  # a URDF's order of joints survives only in its added actuators
         robot.joints = [actuator.target for actuator in robot.spec.actuators]
