@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pytorch_lightning import LightningDataModule, LightningModule
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from calib.core.errors import InputError
 from calib.core.files import naming_config, reading
@@ -156,6 +157,9 @@ class TrainerCli(LightningCLI):
         except ValueError as error:
             # The parser buries a constructor's message under a dump of all its arguments.
             raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
+        except MisconfigurationException as error:  # such as a GPU's config on a machine with none
+            cause = " ".join(str(error).split()).rstrip(".!")
+            raise InputError(f"{cause}. Change the --trainer.* options.") from error
 
     def fit(self, **arguments: Any) -> None:
         self.trainer.fit(**arguments, weights_only=True)

@@ -20,7 +20,7 @@ def torch_settings(device: str, threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
             yield
     finally:
         torch.set_num_threads(before)

@@ -43,7 +43,8 @@ def check_folder(folder: Path, settings: dict[str, Any]) -> None:
         TRANSFORMER,
         *[NOMINAL, CHANGES, ASSETS] * bool(settings["model"]),
     ]
-    check_resumable(folder, CONFIG, _stored_settings, settings, outputs)
+    device = {"device": settings["device"]}  # checkpoints load on any
+    check_resumable(folder, CONFIG, lambda path: _stored_settings(path) | device, settings, outputs)
 
 
 def _stored_settings(path: Path) -> dict[str, Any]:
