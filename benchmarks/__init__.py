@@ -14,6 +14,7 @@ STUDIES = (
     "replay_peer",
     "noise",
     "intervals",
+    "wrong_model",
     "robots",
     "oted_accuracy",
     "pairs",

@@ -154,7 +154,7 @@ def planted(folder: Path, seed: int, seconds: int = 40) -> dict:
     (folder / "robot.xml").write_text(quadruped({}))
     fit, result = timed_fit(folder / "log.csv", folder, seed, model=folder / "robot.xml")
     estimates = [(value, fit.parameters[name]) for name, value in truth.items()]
-    inside = [e.low is not None and e.low <= value <= e.high for value, e in estimates]
+    inside = [e.high is not None and e.low <= value <= e.high for value, e in estimates]
     shares = [abs(e.value / value - 1) for value, e in estimates]
     found = sum(held or share <= 0.05 for held, share in zip(inside, shares, strict=True))
     return result | {

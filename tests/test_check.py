@@ -125,7 +125,7 @@ def test_the_conventions_that_the_fit_found_are_used_and_no_others_are_sought():
 def test_a_released_run_scores_its_own_log_as_it_did(run, log):
     result = calib.check(RELEASED / run, ROOT / log)
     now, then = result.validation, result.run_validation
-    assert result.verdict != "poor" and now.calibrated_error < 3 * then.calibrated_error
+    assert result.verdict == result.run_verdict and now.calibrated_error < 3 * then.calibrated_error
     assert now.nominal_error == pytest.approx(then.nominal_error, rel=0.4)
 
 

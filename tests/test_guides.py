@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from calib.cli import main
 from calib.core.options import from_options
 from calib.problems.config import FitConfig
 
+HAS_BULLET = bool(find_spec("pybullet_envs_gymnasium"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEFLY = {
     "oted": TINY_OTED | {"search": {"round_steps": 256, "warmup_rounds": 1}},
@@ -44,7 +46,7 @@ def blocks(page):
 
 def commands(block):
     for line in block.replace("\\\n", "").splitlines():
-        if line.startswith("calib "):
+        if line.startswith("calib ") and (HAS_BULLET or "Bullet" not in line):
             yield line
 
 
@@ -84,9 +86,9 @@ def provide_what_it_takes_for_granted(page, sample):
     if page in ("README", "run-folder"):
         calib.fit(sample, "runs/hopper-sample")
     if page == "backends":
-        pytest.importorskip("pybullet_envs_gymnasium")
         Path("my_envs.py").write_text(MY_ENVS)
-        calib.collect("HopperBulletEnv-v0", "bullet.hdf5", 300)
+        if HAS_BULLET:
+            calib.collect("HopperBulletEnv-v0", "bullet.hdf5", 300)
         calib.collect("my_envs:Cart-v0", "cart.hdf5", 300)
     if page == "your-robot":
         shutil.copy("datasets/arm.xml", "robot.xml")

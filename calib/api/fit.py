@@ -15,6 +15,7 @@ from calib.datasets.sources import Source
 from calib.estimation.assessment import Evidence, judge
 from calib.estimation.fit import Fit
 from calib.estimation.problem import Problem
+from calib.estimation.randomisation import draw_covariance
 from calib.policies.transformer import ActionTransformer
 from calib.problems.backends import GROUNDINGS
 from calib.problems.config import FitConfig
@@ -83,10 +84,13 @@ def _calibration(
 ) -> Calibration:
     model, log, origin = result.model, problem.log, problem.log.episodes.origin
     verdict, reason = judge(evidence, result.advice)
+    narrowed = draw_covariance(result, problem, verdict == "good")
     usable = int(log.settable.sum() + test.settable.sum())
     # Tied parameters are listed one by one, each with the estimate of its group.
     groups = {name: index for index, p in enumerate(model.free) for name in p.members}
     estimates, order = list(result.parameters.values()), list(groups.values())
+    if verdict != "good" or model.transformer:
+        estimates = [estimate.as_effective() for estimate in estimates]
     starts = problem.model.values  # an added parameter was at the model's own value
     return Calibration(
         backend=backend,
@@ -100,6 +104,7 @@ def _calibration(
         fixed=dict(model.fixed),
         bounds={name: [p.low, p.high] for p in model.free for name in p.members},
         covariance=result.covariance[order][:, order].tolist(),
+        draw_covariance=None if narrowed is None else narrowed[order][:, order].tolist(),
         validation=evidence.validation,
         data=DataSummary(
             name=origin.name,

@@ -17,7 +17,7 @@ from calib.designers.searches import run_searches
 from calib.designers.selection import choose
 from calib.designers.space import DesignSpace
 from calib.estimation.estimates import Estimate
-from calib.estimation.fit import Fit, parameter_advice
+from calib.estimation.fit import Fit, bounds_advice, parameter_advice
 from calib.estimation.problem import Problem
 from calib.learning.batches import RandomBatches, Transitions
 from calib.learning.devices import torch_settings
@@ -111,7 +111,7 @@ def fit_oted(
         evaluator=evaluator,
         advice=_LEVEL_ADVICE
         if model.task.action_choices
-        else parameter_advice(tried_further=False),
+        else bounds_advice(parameters, parameters) or parameter_advice(tried_further=False),
         details=details,
         weights=weights,
         figures=[*figures, *_curves(space, path, settings.rounds)],

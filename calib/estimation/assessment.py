@@ -8,9 +8,9 @@ from calib.datasets.log import Log
 from calib.models.model import Model
 
 type Verdict = Literal["good", "approximate", "poor"]
-type Remainder = Literal["rounding", "noise", "structure", "unknown"]
+type Remainder = Literal["rounding", "uncertainty", "noise", "structure", "unknown"]
 
-_CLEARLY_BETTER = 0.8  # calibrated error over nominal error; test samples differ by less
+_CLEARLY_BETTER = 0.7  # calibrated error over nominal error; any free parameter gains less
 _MOST_UNEXPLAINED = 0.5  # of the motion; past this, a model is nearer to a guess than to the truth
 
 
@@ -46,14 +46,19 @@ def judge(evidence: Evidence, advice: str) -> tuple[Verdict, str]:
     verdict: Verdict = "poor"
     if evidence.remainder == "rounding":
         verdict, reason = "good", "The calibrated model replays the test data to within rounding."
+    elif evidence.remainder == "uncertainty":
+        verdict, reason = (
+            "good",
+            "All that remains on the test data is a slight error in the values.",
+        )
     elif evidence.remainder == "noise":
         verdict, reason = "good", "What remains on the test data is consistent with noise."
     elif evidence.remainder == "unknown":
         reason = "The fit cannot be judged. Record more data."
     elif _CLEARLY_BETTER * after > before:
         reason = (
-            "The fit is worse than the nominal model on the test data, so the logs disagree. "
-            "Fit logs that were recorded under different conditions separately."
+            "The fit is worse than the nominal model on the test data. If the logs disagree, as "
+            f"under different conditions, fit them separately. {advice}"
         )
     elif evidence.unexplained > _MOST_UNEXPLAINED:
         reason = f"The model does not explain the data. {advice}"
@@ -61,7 +66,5 @@ def judge(evidence: Evidence, advice: str) -> tuple[Verdict, str]:
         verdict = "approximate"
         reason = f"The calibrated model is clearly better, but more than noise remains. {advice}"
     else:
-        reason = (
-            f"The fit is no better than the nominal model, and more than noise remains. {advice}"
-        )
+        reason = f"The fit is hardly better than the nominal model, and a gap remains. {advice}"
     return verdict, f"{reason} {evidence.caveat}".strip()

@@ -15,10 +15,14 @@ import numpy as np
 import scipy  # its submodules load on first use
 from numpy.typing import ArrayLike
 
+from calib.models.model import Model
 from calib.models.mujoco.actuators import NO_JOINT, actuator_joints
 from calib.models.mujoco.parameters import model_field
 from calib.models.parameters import Parameter
 
+_NO_EFFECT = 1e-7  # of the largest column: the rounding of a narrow difference
+_DEPENDENT = 1e-6  # an eigenvalue of the correlations: the columns agree to a part in 1,000
+_NARROW_STEP = 1e-6  # far above float64's rounding, and seldom across a contact's onset
 _SHARED = -1  # the block of an input that can reach every output
 
 
@@ -58,6 +62,19 @@ def jacobian(
     shifts = np.array([steps * (colouring.colours == colour) for colour in range(colouring.size)])
     by_colour = np.moveaxis(np.asarray(changes(shifts)), 0, -1)
     return by_colour[..., colouring.colours] * (colouring.sparsity / steps[..., None, :])
+
+
+def narrow_steps(model: Model) -> np.ndarray:
+    """For each free parameter, in units of its scale."""
+    return np.maximum(_NARROW_STEP, [p.least_step / p.scale for p in model.free])
+
+
+def null_space(curvature: np.ndarray) -> np.ndarray:
+    """(inputs, k): the combinations of inputs that have no effect, although each has one."""
+    norms = np.sqrt(np.diag(curvature))
+    norms[dead := norms <= _NO_EFFECT * norms.max()] = np.inf
+    sizes, vectors = np.linalg.eigh(curvature / np.outer(norms, norms) + np.diag(dead))
+    return vectors[:, sizes < _DEPENDENT] / norms[:, None]
 
 
 def state_blocks(model: mujoco.MjModel) -> np.ndarray:

@@ -1,13 +1,17 @@
 """A parameter's fitted value, with its interval and its status."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from calib.models.parameters import Parameter
 
-type Status = Literal["identified", "weak", "confounded", "no_effect", "at_bound"]
-_WEAK = 0.1  # half the interval's width, as a share of the parameter's size
-_AT_BOUND = 1e-4  # of a parameter's scale: closer than any solver's tolerance
+type Status = Literal["identified", "effective", "weak", "confounded", "no_effect", "at_bound"]
+_WEAK = 0.1  # half the interval's width, as a share of the value: what `identified` promises
+_EFFECTIVE = (
+    "The model lacks something, so this is the value that makes it fit, and not a measurement. "
+    "The interval shows how the value moves between parts of the data."
+)
 _REVEALING_DATA = {
     "friction": "motion in which the contacts slip",
     "gain": "larger commands that change often",
@@ -38,14 +42,28 @@ class Estimate:
     def within(cls, parameter: Parameter, value: float, low: float, high: float) -> Estimate:
         """An estimate whose status follows from its interval and the search range."""
         ends = max(low, parameter.low), min(high, parameter.high)
-        if min(value - parameter.low, parameter.high - value) < _AT_BOUND * parameter.scale:
+        if parameter.is_at_bound(value):
+            if math.isclose(value, parameter.physical[0], abs_tol=parameter.resolution):
+                return cls(value, *ends, "at_bound")
             note = "It ended at an end of its search range. If it can lie beyond, widen --bounds."
-            return cls(value, *ends, "at_bound", "" if value == parameter.physical[0] else note)
-        if (high - low) / 2 > _WEAK * max(abs(value), parameter.scale):
-            return cls(
-                value, *ends, "weak", f"The data say little about it. {advice_for(parameter)}"
-            )
-        return cls(value, *ends, "identified")
+            return cls(value, None, None, "at_bound", note)
+        if (high - low) / 2 <= _WEAK * abs(value):
+            return cls(value, *ends, "identified")
+        if (high - low) / 2 <= _WEAK * parameter.scale:
+            return cls(value, *ends, "weak", "It is too small to measure to within 10%.")
+        return cls(value, *ends, "weak", f"The data say little about it. {advice_for(parameter)}")
+
+    @property
+    def is_held_back(self) -> bool:
+        """By an end of its search range, and not by what is physical."""
+        return self.status == "at_bound" and self.low is None
+
+    def as_effective(self) -> Estimate:
+        """For a model that leaves more than noise, whose values make up for what it lacks."""
+        if self.status not in ("identified", "weak") or self.high is None:
+            return self
+        assumption = self.note if self.status == "identified" else ""
+        return replace(self, status="effective", note=f"{_EFFECTIVE} {assumption}".strip())
 
     @classmethod
     def without_effect(cls, parameter: Parameter, value: float) -> Estimate:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from calib.datasets.log import Log
 from calib.estimation.solver import Solution
-from calib.estimation.windows import DIVERGED, EXACT
+from calib.estimation.windows import DIVERGED
 from calib.models.mujoco.model import MujocoModel
 
+_WELL_POSED = 1e-6  # of the largest curvature; along flatter directions a linear step goes astray
 BLOCKS = 20  # of consecutive rows, whose errors are correlated; fewer would blur a variance
 
 
@@ -25,6 +27,14 @@ class Smoothing:
     unexplained: float = 0.0  # the process noise of velocities, in typical one-step changes
 
 
+class Steps(NamedTuple):
+    """How a fit with estimated states would respond to a disturbance of its steps' outcomes."""
+
+    log: Log  # the steps, each with its estimated state
+    gradients: np.ndarray  # (steps, nv) of the loss, by the velocities after each
+    change_under: Callable[[np.ndarray], np.ndarray]  # (steps, nv, k) to (rows, residuals, k)
+
+
 @dataclass(frozen=True)
 class CandidateFit:
     model: MujocoModel  # at the solution's values
@@ -33,14 +43,17 @@ class CandidateFit:
     noise_floor: float  # a row's error below this is not worth telling apart
     least_gain: float  # see Loss
     windows: int
+    exact: float = 0.0  # see Loss
     horizon: int = 1
+    span: int = BLOCKS  # how many of the windows would fit in the log without overlap
     smoothing: Smoothing | None = None
+    steps: Steps | None = None
     noise_bias: Callable[[], np.ndarray] | None = None  # measures it in the values, by another fit
 
     @property
     def is_exact(self) -> bool:
         """A tenth of the rows may differ: logs have glitches, and old engines rare contacts."""
-        return self.smoothing is None and bool(np.quantile(self.solution.errors, 0.9) < EXACT)
+        return bool(np.quantile(self.solution.errors, 0.9) < self.exact)
 
     def at(self, values: np.ndarray) -> Self:
         """With other values, which are too close to change the residuals."""
@@ -48,10 +61,17 @@ class CandidateFit:
             self, model=self.model.at(values), solution=replace(self.solution, values=values)
         )
 
-    def gains(self, other: MujocoModel) -> np.ndarray:
-        """How far each row's loss falls in the other model."""
+    def gains(self, other: MujocoModel, refit: bool = False) -> np.ndarray:
+        """How far each row's loss falls in the other model, with a linear `refit` if asked."""
         before = self.solution.residuals
         after = np.nan_to_num(before + self.change_under(other), nan=DIVERGED)
+        if refit:
+            weighted = self.solution.jacobian * self.solution.weights[:, None, None]
+            gradient = np.einsum("wrp,wr->p", weighted, after - before)
+            after -= (
+                self.solution.jacobian
+                @ np.linalg.lstsq(self.solution.curvature, gradient, _WELL_POSED)[0]
+            )
         squares = np.square([before, after]).sum(axis=-1) + self.noise_floor**2
         return np.log(squares[0] / squares[1])
 
@@ -69,7 +89,7 @@ class Estimator(Protocol):
         """A fit that was made on other rows, at its own values on these."""
 
 
-def t_score(values: np.ndarray) -> float:
+def t_score(values: np.ndarray, blocks: int = BLOCKS) -> float:
     """The mean of consecutive rows' values, in standard errors."""
-    means = np.array([block.mean() for block in np.array_split(values, min(BLOCKS, len(values)))])
+    means = np.array([block.mean() for block in np.array_split(values, min(blocks, len(values)))])
     return float(means.mean() * np.sqrt(len(means) - 1) / (means.std() + 1e-300))

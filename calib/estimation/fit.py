@@ -1,6 +1,6 @@
 """What every backend returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,14 @@ class Fit:
 
 
 type Backend = Callable[[Problem], Fit]
+
+
+def bounds_advice(estimates: Mapping[str, Estimate], names: Iterable[str]) -> str:
+    """If a range holds one of these parameters back, that is the likeliest cause of a gap."""
+    held = [name for name in names if name in estimates and estimates[name].is_held_back]
+    return (
+        f"Widen --bounds for {', '.join(held)}, which the search range holds back." if held else ""
+    )
 
 
 def parameter_advice(tried_further: bool) -> str:

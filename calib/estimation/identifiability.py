@@ -1,8 +1,5 @@
 """An estimate for each fitted parameter: its interval, its status, and what that means in words."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
 from calib.estimation.estimates import Estimate, advice_for
@@ -30,7 +27,7 @@ def estimates(fit: CandidateFit, covariance: np.ndarray) -> tuple[dict[str, Esti
     inflation = np.linalg.inv(correlation)
     widths = np.maximum(QUANTILE * np.sqrt(np.diag(covariance)), _NARROWEST) * model.scales
 
-    results, determined = {}, np.zeros(len(dead), bool)
+    results = {}
     for index, parameter in enumerate(model.free):
         value, width = float(solution.values[index]), float(widths[index])
         estimate = Estimate.within(parameter, value, value - width, value + width)
@@ -39,20 +36,12 @@ def estimates(fit: CandidateFit, covariance: np.ndarray) -> tuple[dict[str, Esti
             estimate = Estimate(
                 value, None, None, "confounded", _combination(fit, inflation[index], norms)
             )
-            if (
-                parameter.prior < math.inf
-            ):  # the prior limits it, and holds it near the model's value
-                estimate = replace(
-                    estimate,
-                    low=max(value - width, parameter.low),
-                    high=min(value + width, parameter.high),
-                )
         elif dead[index]:
             estimate = Estimate.without_effect(parameter, value)
         if parameter.kind == "friction" and estimate.status in ("weak", "no_effect", "at_bound"):
             estimate = _lower_limit(fit, index) or estimate
-        results[parameter.name], determined[index] = estimate, estimate.high is not None
-    scales = model.scales * determined
+        results[parameter.name] = estimate
+    scales = model.scales * [estimate.high is not None for estimate in results.values()]
     return results, covariance * np.outer(scales, scales)
 
 

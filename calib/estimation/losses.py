@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from calib.datasets.log import POSITION, Log
-from calib.estimation.windows import Windows
+from calib.estimation.windows import EXACT, Windows
 from calib.models.mujoco.task import MujocoTask
 
 TRAJECTORY_SECONDS = 0.25  # long enough to outweigh the start's noise, too short for chaos
@@ -31,6 +31,7 @@ class Loss:
     scale: ClassVar[float]  # c, over the upper quartile of the norms
     tolerance: ClassVar[float]  # the solver stops at a step of this share of a parameter's scale
     least_gain: ClassVar[float]  # in a window's mean loss, for a change of model to matter
+    exact: ClassVar[float]  # a window's error below this is rounding
     averages_noise: ClassVar[bool]  # noise in a window's start state hardly biases the fit
 
     horizon: int = 1  # control steps in a window
@@ -46,6 +47,7 @@ class StepLoss(Loss):
     """The prediction error of every channel. It is the sharpest, where a model can be exact."""
 
     scale, tolerance, averages_noise = 1.0, 1e-6, False
+    exact = EXACT
     least_gain = 0.3  # 14% of the error
 
     def counts(self, task: MujocoTask) -> WindowCounts:
@@ -60,6 +62,7 @@ class TrajectoryLoss(Loss):
 
     tolerance, averages_noise = 2e-4, True
     scale = 12.0  # the fastest motion has the largest errors, and is no outlier
+    exact = 2e-5  # of the motion; a servo whose delay is misplaced leaves only 1e-4
     least_gain = 0.03  # 1.5% of the error
 
     def cut(self, log: Log, task: MujocoTask, rows: np.ndarray) -> Windows:

@@ -10,6 +10,8 @@ from calib.estimation.windows import spread, start_rows
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.task import MujocoTask
 
+_OVERLAP = 5  # windows that may share a row; more would mostly repeat one another
+
 
 class PredictionError:
     """An Estimator."""
@@ -17,7 +19,8 @@ class PredictionError:
     def __init__(
         self, log: Log, task: MujocoTask, loss: Loss, count: int, rng: np.random.Generator
     ) -> None:
-        self.loss = loss
+        self.loss, self.span = loss, int(log.settable.sum()) // loss.horizon
+        count = min(count, _OVERLAP * (self.span + 1))
         self.windows = loss.cut(log, task, spread(start_rows(log, loss.horizon), count, rng))
 
     def solve(self, model: MujocoModel, near: CandidateFit | None = None) -> CandidateFit:
@@ -37,5 +40,7 @@ class PredictionError:
             noise_floor=10 * ROUNDING,
             least_gain=self.loss.least_gain,
             windows=len(self.windows),
+            exact=self.loss.exact,
             horizon=self.loss.horizon,
+            span=self.span,
         )

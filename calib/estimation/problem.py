@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calib.datasets.log import Log, split
-from calib.estimation.assessment import Evaluator
-from calib.estimation.evaluators.replay import evaluator_for
+from calib.estimation.evaluators.replay import ReplayEvaluator, evaluator_for
 from calib.estimation.losses import Loss
 from calib.estimation.selection import CandidateStage
 from calib.models.model import Model
@@ -34,10 +33,11 @@ class Problem:
         CandidateStage
     ] = ()  # further parameters to try, if the choice is the fit's
     variants: Sequence[MujocoModel] = ()  # the same body in other versions, or on other engines
+    preferred: MujocoModel | None = None  # the variant to take if the data do not choose
     rough_fit: RoughFit | None = None
 
     @property
-    def evaluator(self) -> Evaluator:
+    def evaluator(self) -> ReplayEvaluator:
         """It serves unless the backend's fit brings its own."""
         return evaluator_for(self.loss, self.seed)
 

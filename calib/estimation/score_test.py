@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calib.estimation.estimators import CandidateFit, t_score
+from calib.estimation.solver import Solution
 from calib.models.mujoco.model import MujocoModel
 
 NUDGE = 0.01  # of a scale: linear still, and wide enough to smooth over a contact's onset
@@ -29,11 +30,21 @@ def score(fit: CandidateFit, other: MujocoModel) -> Score:
     if not sizes.any():
         return Score(0.0, 0.0)
     column = column * np.minimum(np.quantile(sizes[sizes > 0], _CLIPPED) / (sizes + 1e-300), 1)
-    known = solution.jacobian * roots[:, :, None]
-    overlap = np.linalg.lstsq(solution.curvature, np.einsum("wrp,wr->p", known, column))[0]
-    column = column - known @ overlap
-    pulls = (column * solution.residuals * roots).sum(axis=1)
-    return Score(float(pulls.sum() ** 2 / (np.square(column).sum() + 1e-300)), abs(t_score(pulls)))
+    return score_of_columns(solution, column[:, :, None])
+
+
+def score_of_columns(solution: Solution, columns: np.ndarray) -> Score:
+    """For the best combination of some weighted changes, (rows, residuals, changes)."""
+    roots = np.sqrt(solution.weights)[:, None]
+    residuals = solution.residuals * roots
+    known = (solution.jacobian * roots[:, :, None]).reshape(residuals.size, -1)
+    own = columns.reshape(residuals.size, -1)
+    own = own - known @ np.linalg.lstsq(known.T @ known, known.T @ own)[0]
+    best = (own @ np.linalg.lstsq(own.T @ own, own.T @ residuals.ravel())[0]).reshape(
+        residuals.shape
+    )
+    gradients = (best * residuals).sum(axis=1)
+    return Score(float(gradients.sum()), t_score(gradients))
 
 
 def nudged(model: MujocoModel, *names: str) -> MujocoModel:

@@ -1,5 +1,6 @@
 """Unbroken stretches of a log, as a chain of measured states."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,7 @@ class Segments:
     def cut(cls, log: Log, task: MujocoTask, steps: int, rng: np.random.Generator) -> Segments:
         """About so many steps, in stretches spread over the log."""
         stretch = np.arange(len(log.episodes)) // _STRETCH
-        chosen = spread(np.arange(stretch[-1] + 1), max(steps // _STRETCH, 1), rng)
+        chosen = spread(np.arange(stretch[-1] + 1), math.ceil(steps / _STRETCH), rng)
         kept = np.isin(stretch, chosen)
         earlier, log = (
             log.starts(np.flatnonzero(kept), task)[:, task.nq + task.nv :],

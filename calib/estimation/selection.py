@@ -25,6 +25,9 @@ class Candidate(NamedTuple):
 
     label: str
     names: tuple[str, ...]
+    least_share: float = (
+        _LEAST_SHARE  # of the squared error, that a single one must promise to explain
+    )
 
 
 type CandidateStage = Sequence[Candidate]  # these compete, and are tried before the next stage's
@@ -63,6 +66,7 @@ def select_model(
             check = validator().check(fit)
             trials = [estimator.solve(option.model, fit) for option in promising]
             gains = [check.gains(trial.model) for trial in trials]
+
             best = int(np.argmax([gain.mean() for gain in gains]))
             if not is_clear(check, gains[best], len(options)):
                 break
@@ -81,8 +85,9 @@ def select_model(
 
 def is_clear(check: CandidateFit, gains: np.ndarray, comparisons: int = 1) -> bool:
     """Whether the gains are large and sure, with Bonferroni's allowance for many comparisons."""
-    needed = stdtrit(BLOCKS - 1, 1 - _FALSE_ALARMS / comparisons)
-    return bool(gains.mean() > check.least_gain and t_score(gains) > needed)
+    blocks = min(BLOCKS, check.span)  # overlapping windows are not separate evidence
+    needed = stdtrit(blocks - 1, 1 - _FALSE_ALARMS / comparisons)
+    return bool(gains.mean() > check.least_gain and t_score(gains, blocks) > needed)
 
 
 class _Option(NamedTuple):
@@ -113,13 +118,16 @@ def _promising(fit: CandidateFit, options: list[_Option]) -> list[_Option]:
                 (score(fit, nudged(fit.model, *names) if names else option.model), option)
             )
 
-    def is_promising(found: Score) -> bool:
+    def is_promising(found: Score, candidate: Candidate | None) -> bool:
         if fit.smoothing:
             return found.explained > LEAST_CHI_SQUARED and found.t_score > _LEAST_T_SCORE
-        return found.explained > _LEAST_SHARE * (solution.weights * solution.errors**2).sum()
+        share = candidate.least_share if candidate else _LEAST_SHARE
+        return found.explained > share * (solution.weights * solution.errors**2).sum()
 
     scored.sort(key=lambda pair: -pair[0].explained)
-    return [option for found, option in scored[:_SOLVED] if is_promising(found)] + groups
+    return [
+        option for found, option in scored[:_SOLVED] if is_promising(found, option.candidate)
+    ] + groups
 
 
 def _reason(candidate: Candidate, check: CandidateFit, gains: np.ndarray) -> str:

@@ -15,12 +15,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from calib.core.progress import progress_bar
 from calib.datasets.log import Log
 from calib.estimation.chain import Chain
-from calib.estimation.differences import Colouring, jacobian, parameter_colouring, state_blocks
-from calib.estimation.estimators import CandidateFit, Smoothing
+from calib.estimation.differences import (
+    Colouring,
+    jacobian,
+    narrow_steps,
+    null_space,
+    parameter_colouring,
+    state_blocks,
+)
+from calib.estimation.estimators import CandidateFit, Smoothing, Steps
 from calib.estimation.segments import Segments
 from calib.estimation.solver import Solution, bounded_step
 from calib.estimation.windows import typical_change
@@ -29,7 +37,7 @@ from calib.simulators.factory import make_simulator
 
 MAX_ITERATIONS = 20  # tightening alone takes six
 # As shares of the logged steps' own errors. Tighter, a contact's timing would break the chain.
-_WIDEST_PROCESS_NOISE, _TIGHTEST_PROCESS_NOISE = 0.4, 0.02
+_WIDEST_PROCESS_NOISE, TIGHTEST_PROCESS_NOISE = 0.4, 0.02
 _TIGHTENING, _LOOSENING = 0.6, 1.5  # the most in an iteration, so that the states can follow
 _STOPPED_TIGHTENING = 0.85  # a ratio above this counts as no change
 # Wide, so that the Jacobian averages over the small jumps that contacts make.
@@ -40,6 +48,7 @@ _ITERATIONS_WHEN_TIGHT = 3  # the states need these to catch up
 _STATES_ALONE = 2  # iterations on new rows before good values may move, or noise would spoil them
 _BROKEN_WEIGHT = 0.2  # a defect of twice the usual size
 _LEAST_GAIN = 0.002  # noise is most of a row's loss, so a real gain is a small share of it
+_SMOOTH_SHARE = 0.98  # of the steps; in the steepest, a contact may have switched
 _MAD_TO_DEVIATION = 1.48  # for a Gaussian
 
 
@@ -64,8 +73,10 @@ class MultipleShooting:
         assert fit.smoothing
         return self.smooth(fit.model, fit.smoothing)
 
-    def smooth(self, model: MujocoModel, known: Smoothing) -> CandidateFit:
-        """Estimate the states alone, under noise that was estimated on other rows."""
+    def smooth(self, model: MujocoModel, known: Smoothing | None) -> CandidateFit:
+        """Estimate the states alone, and the noise too unless other rows have made it known."""
+        if known is None:
+            return self._iterate(model, self._first_guess(model), hold=MAX_ITERATIONS)
         return self._restart(model, known, known.process_noise)
 
     def _restart(
@@ -95,12 +106,14 @@ class MultipleShooting:
         self, model: MujocoModel, at: Smoothing, known: float | None = None, hold: int = 0
     ) -> CandidateFit:
         """With a `known` process noise, only the states move. Values wait for `hold` iterations."""
-        tight = 0
+        tight, determined = 0, None
         with progress_bar("Estimating states", MAX_ITERATIONS, " iterations") as bar:
             for number in range(MAX_ITERATIONS):
                 moving = known is None and number >= hold
-                fit, moves, scatter = self._linearise(model, at, moving)
-                step, settled = np.zeros(0), known is not None
+                if moving and determined is None:
+                    determined = self._determined(model, at)
+                fit, moves, scatter = self._linearise(model, at, determined if moving else None)
+                step, settled = np.zeros(0), known is not None or hold == MAX_ITERATIONS
                 if moving:
                     solution = fit.solution
                     step = bounded_step(model, solution, damping=1e-6, largest=_LARGEST_STEP)
@@ -138,12 +151,13 @@ class MultipleShooting:
         return noisier._restart(model, doubled).solution.values - model.point
 
     def _linearise(
-        self, model: MujocoModel, at: Smoothing, moving: bool
+        self, model: MujocoModel, at: Smoothing, determined: np.ndarray | None
     ) -> tuple[CandidateFit, np.ndarray, np.ndarray]:
         """The fit at this point, with the states eliminated.
 
         Also how the states move, at first and for a step in each parameter, and what pure
-        measurement noise and pure process noise would leave.
+        measurement noise and pure process noise would leave. The parameters are held, unless
+        `determined` gives the directions in which they may move.
         """
         segments, process_noise = self.segments, at.process_noise * at.spread
         simulator = make_simulator(model, self.rows, forces=False)
@@ -157,8 +171,9 @@ class MultipleShooting:
             return np.nan_to_num(changes * scale[:, :, None])
 
         by_value = np.zeros((*outcomes.shape, 0))
-        if moving:
-            by_value = self._by_parameters(model, at.states, outcomes)
+        if determined is not None:
+            step = _PARAMETER_STEP * self._rng.choice([-1, 1])
+            by_value = self._by_parameters(model, at.states, outcomes, step) @ determined
         by_state = self._by_state(simulator, at, outcomes)
         chain = Chain(
             segments.starts, weighed(by_state), at.noise * scale, segments.known(at.noise)
@@ -171,13 +186,24 @@ class MultipleShooting:
         gaps[:, :, 1] = self._rng.standard_normal(outcomes.shape)
         moves, left = chain.solve(misfits, gaps)
 
-        def change_under(other: MujocoModel) -> np.ndarray:
-            change = (
-                self._outcomes(make_simulator(other, self.rows, forces=False), at.states) - outcomes
-            )
-            unmoved = np.zeros((*at.states.shape, 1))
-            return chain.solve(unmoved, weighed(change[:, :, None]))[1][:, :, 0]
+        def change_by(disturbances: np.ndarray) -> np.ndarray:
+            unmoved = np.zeros((*at.states.shape, disturbances.shape[2]))
+            return chain.solve(unmoved, weighed(disturbances))[1]
 
+        def change_under(other: MujocoModel) -> np.ndarray:
+            changed = self._outcomes(make_simulator(other, self.rows, forces=False), at.states)
+            return change_by((changed - outcomes)[:, :, None])[:, :, 0]
+
+        nv, positions = model.task.nv, outcomes.shape[1] - model.task.nv
+        steps = Steps(
+            replace(
+                segments.log,
+                states=segments.full_states(at.states),
+                settable=np.ones(self.rows, bool),
+            ),
+            (left[segments.starts, -nv:, 2] * scale[:, -nv:]),
+            lambda kicks: change_by(np.pad(kicks, ((0, 0), (positions, 0), (0, 0)))),
+        )
         residuals, errors = left[:, :, 2], np.linalg.norm(left[:, :, 2], axis=1)
         fit = CandidateFit(
             model,
@@ -186,17 +212,35 @@ class MultipleShooting:
             noise_floor=np.sqrt(at.states.shape[1]),
             least_gain=_LEAST_GAIN,
             windows=self.rows,
+            steps=steps,
             smoothing=replace(at, broken=float((weights < _BROKEN_WEIGHT).mean())),
         )
         return fit, moves[:, :, 2:], left[:, :, :2]
 
+    def _determined(self, model: MujocoModel, at: Smoothing) -> np.ndarray:
+        """The projection that removes the combinations of parameters which change no step.
+
+        Wide differences would give those a false slope, so narrow ones find them.
+        """
+        outcomes = self._outcomes(make_simulator(model, self.rows, forces=False), at.states)
+        matrix = (
+            self._by_parameters(model, at.states, outcomes, narrow_steps(model))
+            / at.spread[:, None]
+        )
+        sizes = np.nan_to_num(np.abs(matrix).max(axis=(1, 2)), nan=np.inf)
+        rows = matrix[sizes <= np.quantile(sizes, _SMOOTH_SHARE, method="lower")].reshape(
+            -1, len(model.free)
+        )
+        null = null_space(rows.T @ rows)
+        return np.eye(len(null)) - null @ np.linalg.pinv(null)
+
     def _by_parameters(
-        self, model: MujocoModel, states: np.ndarray, outcomes: np.ndarray
+        self, model: MujocoModel, states: np.ndarray, outcomes: np.ndarray, step: ArrayLike
     ) -> np.ndarray:
         """(steps, channels, parameters), for a change of one scale."""
         values, steps = (
             np.array(model.point),
-            np.full(len(model.free), _PARAMETER_STEP * self._rng.choice([-1, 1])),
+            np.full(len(model.free), step),
         )
         wanted = values + steps * model.scales
         steps[np.clip(wanted, *model.bounds) != wanted] *= -1
@@ -239,5 +283,5 @@ def _reweighed(at: Smoothing, left: np.ndarray, scatter: np.ndarray) -> Smoothin
     return replace(
         at,
         noise=np.maximum(noise, 1e-3 * at.spread),
-        process_noise=float(np.clip(process_noise, _TIGHTEST_PROCESS_NOISE, 1)),
+        process_noise=float(np.clip(process_noise, TIGHTEST_PROCESS_NOISE, 1)),
     )

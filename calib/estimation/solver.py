@@ -1,8 +1,8 @@
 """Robust, bounded Levenberg-Marquardt over windows.
 
-    minimise  sum_w c^2 log(1 + |r_w(x)|^2 / c^2)  +  sum_i p_i (x_i - nominal_i)^2
-    step      (J'WJ + damping diag(J'WJ) + P) dx = -(J'Wr + P (x - nominal))
-    weights   W = 1 / (1 + |r|^2 / c^2)
+    minimise  sum_w c^2 log(1 + |r_w(x)|^2 / c^2)  +  sum_i p_i 4 log(1 + d_i^2 / 4)
+    step      (J'WJ + damping diag(J'WJ) + P) dx = -(J'Wr + P d)
+    weights   W = 1 / (1 + |r|^2 / c^2),  P = p / (1 + d^2 / 4),  d = x - nominal
 
 The loss scale c follows a quantile of the norms: far from the answer the fit is close to plain
 least squares, and near it only the windows that really disagree are discounted. All steps and
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from calib.core.progress import progress_bar
-from calib.estimation.differences import jacobian, parameter_colouring
+from calib.estimation.differences import jacobian, narrow_steps, parameter_colouring
 from calib.estimation.losses import Loss
 from calib.estimation.windows import Windows, window_errors
 from calib.models.mujoco.model import MujocoModel
@@ -25,9 +25,9 @@ from calib.simulators.factory import make_simulator
 
 MAX_ITERATIONS = 50  # a fit that converges takes 5 to 20
 ROUNDING = 1e-6  # errors below this come from float32 storage
-_DIFFERENCE_STEP = 1e-6  # far above float64's rounding, and seldom across a contact's onset
 _SCALE_QUANTILE = 0.75  # so up to a quarter of the windows can be outliers
-_LARGEST_STEP = 2.0  # beyond this the Jacobian says little
+_PRIOR_TAIL = 2.0  # scales from the nominal value, at which a prior has half its weight
+_LARGEST_STEP = 2.0  # scales, or times a larger value; beyond this the Jacobian says little
 _NEAR_BOUND = 0.02  # from this close, a step may reach a bound
 _SCAN_POINTS = 7  # across a parameter's range, which is enough to find another basin
 _ESCAPE_GAIN = 0.01  # in the mean loss; less is no other minimum
@@ -64,7 +64,7 @@ class Solution:
     @cached_property
     def curvature(self) -> np.ndarray:
         rows = (np.sqrt(self.weights)[:, None, None] * self.jacobian).reshape(
-            -1, self.jacobian.shape[-1]
+            self.residuals.size, -1
         )
         return rows.T @ rows
 
@@ -76,12 +76,17 @@ class Solution:
 
 
 def prior_weights(model: MujocoModel, at: Solution) -> np.ndarray:
-    """p: each prior's precision, times the variance of the residuals as the parameters feel it.
+    """P: each prior's precision, times the variance of the residuals as the parameters feel it.
 
-    A prior therefore counts only in directions that the data leave open.
+    A prior therefore counts only in directions that the data leave open. Its tails are heavy,
+    so it lets go of a value that is really far from the nominal one.
     """
     variance = np.square(at.scores).sum() / (np.trace(at.curvature) + 1e-300) if at.robust else 1
-    return variance * model.prior_precisions
+    return (
+        variance
+        * model.prior_precisions
+        / (1 + np.square(_departures(model, at.values) / _PRIOR_TAIL))
+    )
 
 
 def _departures(model: MujocoModel, values: np.ndarray) -> np.ndarray:
@@ -98,7 +103,7 @@ def solve(
         for _ in range(MAX_ITERATIONS):
             step = bounded_step(model, current, damping)
             values = np.clip(current.values + step * model.scales, *model.bounds)
-            if np.abs(step).max() < tolerance:
+            if np.abs(step).max() < tolerance and not _nears_exact(current, step, loss):
                 return replace(current, values=values)  # too small a step to need checking
             trial = linearise(values)
             gain = current.loss(current.loss_scale) - trial.loss(current.loss_scale)
@@ -117,6 +122,12 @@ def solve(
                 break
             bar.update()
     return current
+
+
+def _nears_exact(at: Solution, step: np.ndarray, loss: Loss) -> bool:
+    """Whether the step removes most of an error that is not yet rounding, and needs checking."""
+    squares = (at.weights * at.errors**2).sum()
+    return bool(at.errors.mean() > loss.exact / 2 and step @ at.curvature @ step > squares / 2)
 
 
 def evaluate(model: MujocoModel, windows: Windows) -> Solution:
@@ -166,8 +177,10 @@ def _lineariser(
             residuals[:] = batch[0]
             return batch[1:] - batch[0]
 
-        inward = np.where(values + _DIFFERENCE_STEP * scales > model.bounds[1], -1, 1)
-        matrix = jacobian(changes, _DIFFERENCE_STEP * inward, colouring)
+        steps = narrow_steps(model)
+        matrix = jacobian(
+            changes, np.where(values + steps * scales > model.bounds[1], -steps, steps), colouring
+        )
         matrix[~(np.abs(matrix).max(axis=(1, 2)) < _STEEPEST_SLOPE)] = 0  # NaN too
         errors = window_errors(residuals)
         return Solution(values, np.nan_to_num(residuals), matrix, errors, relative_scale=loss.scale)
@@ -189,5 +202,8 @@ def bounded_step(
     step[moving] = -np.linalg.solve(hessian, gradient[moving])
     # Stop short of a bound on first meeting it: at zero friction or mass the Jacobian misleads.
     room = np.where(step < 0, at.values - low, high - at.values) / model.scales
-    reach = np.minimum(np.where(room > _NEAR_BOUND, 0.8 * room, room), largest)
+    reach = np.minimum(
+        np.where(room > _NEAR_BOUND, 0.8 * room, room),
+        largest * np.maximum(np.abs(at.values) / model.scales, 1),
+    )
     return np.clip(step, -reach, reach)

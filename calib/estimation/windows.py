@@ -47,6 +47,8 @@ class Windows:
     actions: np.ndarray  # (windows, steps, action size)
     targets: np.ndarray  # (windows, steps, state) as logged after each action
     weights: np.ndarray  # like targets: 1 / a typical one-step change, or 0 where unknown
+    nq: int  # how many entries of a state are positions
+    follows: np.ndarray  # (windows - 1,) bool: the next window starts a step after this one
     scored: np.ndarray | slice = field(default_factory=lambda: slice(None))  # of steps * state
 
     def __len__(self) -> int:
@@ -61,7 +63,16 @@ class Windows:
             np.arange(task.nq + task.nv), np.concatenate([*log.channels(task).values()])
         )
         weights = (measured & ~is_clipped(targets, task)) / typical_change(log, task) / horizon
-        return cls(rows, log.starts(rows, task), log.episodes.actions[steps], targets, weights)
+        follows = (np.diff(rows) == 1) & ~log.episodes.ends[rows[:-1]]
+        return cls(
+            rows,
+            log.starts(rows, task),
+            log.episodes.actions[steps],
+            targets,
+            weights,
+            task.nq,
+            follows,
+        )
 
     def rollout(self, simulator: SettableSimulator, copies: int = 1) -> np.ndarray:
         return simulator.rollout(
@@ -75,7 +86,9 @@ class Windows:
         root mean square error in typical one-step changes. NaN marks a diverged replay.
         """
         simulator.set_parameters(np.repeat(values, len(self), axis=0))
-        return self._residuals(simulator, len(values))
+        return self.residuals_from(
+            self.rollout(simulator, len(values)).reshape(-1, *self.targets.shape)
+        )
 
     def predicted_by(self, model: Model) -> np.ndarray:
         """(windows, steps, state)"""
@@ -83,13 +96,13 @@ class Windows:
 
     def residuals_of(self, model: Model) -> np.ndarray:
         """(windows, steps * state), at the model's own values."""
-        return self._residuals(make_simulator(model, len(self), forces=False), 1)[0]
+        return self.residuals_from(self.predicted_by(model))
 
-    def _residuals(self, simulator: SettableSimulator, copies: int) -> np.ndarray:
-        visited = self.rollout(simulator, copies)
-        errors = (visited.reshape(copies, *self.targets.shape) - self.targets) * self.weights
+    def residuals_from(self, predicted: np.ndarray) -> np.ndarray:
+        """From (..., windows, steps, state) to (..., windows, scored entries)."""
+        errors = ((predicted - self.targets) * self.weights).reshape(*predicted.shape[:-2], -1)
         known = np.count_nonzero(self.weights, axis=(1, 2))
-        return errors.reshape(copies, len(self), -1)[..., self.scored] / np.sqrt(known)[:, None]
+        return errors[..., self.scored] / np.sqrt(known)[:, None]
 
 
 def open_loop_steps(task: MujocoTask, log: Log, seconds: float) -> int:
@@ -122,12 +135,9 @@ def trimmed_errors(residuals: np.ndarray) -> np.ndarray:
     return errors[: len(errors) - int(_TRIMMED * len(errors))]
 
 
-def paired_steps(
-    log: Log, task: MujocoTask, count: int, rng: np.random.Generator
-) -> tuple[Windows, np.ndarray]:
-    """Single steps, and which of them the next one follows in the log."""
+def paired_steps(log: Log, task: MujocoTask, count: int, rng: np.random.Generator) -> Windows:
+    """Single steps, each with the one that follows it in the log."""
     usable = start_rows(log, 1)
     firsts = spread(usable, count, rng)
     rows = np.union1d(firsts, np.intersect1d(firsts + 1, usable))
-    pairs = np.flatnonzero((np.diff(rows) == 1) & ~log.episodes.ends[rows[:-1]])
-    return Windows.cut(log, task, rows), pairs
+    return Windows.cut(log, task, rows)

@@ -40,16 +40,12 @@ class ClippedGaussian:
 
     @property
     def correlation(self) -> np.ndarray:
-        std = np.where(self.std > 0, self.std, 1)
-        correlation = np.array(self.covariance) / np.outer(std, std)
-        np.fill_diagonal(correlation, 1)
-        return correlation
+        return _correlation(np.array(self.covariance))
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        # Drawn at unit scale: the deviations can differ by many orders of magnitude.
-        origin = np.zeros(len(self.names))
-        unit = rng.multivariate_normal(origin, self.correlation, count, "ignore", method="eigh")
-        drawn = (self.mean + self.std * unit).clip(self.low, self.high)
+        drawn = (self.mean + gaussian_shifts(np.array(self.covariance), rng, count)).clip(
+            self.low, self.high
+        )
         for name, pairs in self.weights.items():
             values, weights = np.transpose(pairs)
             drawn[:, self.names.index(name)] = rng.choice(values, count, p=weights / weights.sum())
@@ -72,3 +68,18 @@ class ClippedGaussian:
             "correlation": self.correlation.tolist(),
             **({"weights": self.weights} if self.weights else {}),
         }
+
+
+def gaussian_shifts(covariance: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
+    """(count, parameters), drawn at unit scale: the deviations can differ by many orders."""
+    origin, correlation = np.zeros(len(covariance)), _correlation(covariance)
+    unit = rng.multivariate_normal(origin, correlation, count, "ignore", method="eigh")
+    return np.sqrt(np.diag(covariance)) * unit
+
+
+def _correlation(covariance: np.ndarray) -> np.ndarray:
+    std = np.sqrt(np.diag(covariance))
+    std = np.where(std > 0, std, 1)
+    correlation = covariance / np.outer(std, std)
+    np.fill_diagonal(correlation, 1)
+    return correlation

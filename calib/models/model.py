@@ -30,6 +30,7 @@ class Model:
     free: tuple[Parameter, ...] = ()
     point: tuple[float, ...] = ()  # a value for each free parameter
     fixed: Mapping[str, float] = field(default_factory=dict)
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)  # the user's own, by name
     threads: int = 0  # 0 means every core
     model_xml: str | None = None  # stands in for a stock MuJoCo model, whose layout it must have
     transformer: Transform | None = None  # grounds the agent's actions
@@ -50,13 +51,16 @@ class Model:
         """Resolve users' parameter names. A fixed parameter is not free."""
         model = cls(task, engine, threads=threads, model_xml=model_xml)
         fixed, starts = (expand_values(model.find, values or {}) for values in (fix, init))
-        free = {p.name: p for p in model.find(params) if p.name not in fixed}
-        for pattern, (low, high) in (bounds or {}).items():
-            for parameter in model.find([pattern]):
-                parameter.check(low)
-                parameter.check(high)
-                if parameter.name in free:
-                    free[parameter.name] = replace(parameter, low=low, high=high)
+        ranges = {
+            p.name: (p, ends)
+            for pattern, ends in (bounds or {}).items()
+            for p in model.find([pattern])
+        }
+        for parameter, ends in ranges.values():
+            for end in ends:
+                parameter.check(end)
+        model = replace(model, ranges={name: ends for name, (_, ends) in ranges.items()})
+        free = {p.name: model._bounded(p) for p in model.find(params) if p.name not in fixed}
         for name, value in starts.items():
             if name not in free and name not in fixed:
                 raise InputError(
@@ -87,6 +91,22 @@ class Model:
     def prior_precisions(self) -> np.ndarray:
         """In units of the scales. Zero where a parameter has no prior."""
         return np.array([parameter.prior**-2 for parameter in self.free])
+
+    def _bounded(self, parameter: Parameter) -> Parameter:
+        """The parameter, in the user's search range if there is one."""
+        if parameter.name not in self.ranges:
+            return parameter
+        low, high = self.ranges[parameter.name]
+        return replace(parameter, low=low, high=high, keeps_range=True)
+
+    def within_ranges(self) -> Self:
+        model = replace(self, free=tuple(map(self._bounded, self.free)))
+        return model.at(np.clip(self.point, *model.bounds))
+
+    def widened(self) -> Self:
+        """This model, with wider ranges for the values that lie at an end of a default one."""
+        pairs = zip(self.free, self.point, strict=True)
+        return replace(self, free=tuple(parameter.widened(value) for parameter, value in pairs))
 
     def restricted(self, allowed: Mapping[str, Sequence[float]]) -> Self:
         """This model, with some free parameters taking only the given values."""

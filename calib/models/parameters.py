@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from calib.core.errors import InputError
 
+_WIDENING = 4.0  # of a range's end; a few such steps reach any plausible value
 _WITH_AXES = ("com", "inertia")  # their names end in :x, :y or :z
 
 
@@ -37,6 +38,8 @@ class Parameter:
     acts_at_reset: bool = False  # it shapes how an episode begins, and no step
     size: float = 0.0  # its scale, where the nominal value is no guide
     prior: float = math.inf  # the deviation of a Gaussian prior around the nominal value, in scales
+    keeps_range: bool = False  # a fit may not widen it: a user gave it, or nothing beyond is real
+    least_step: float = 0.0  # the simulator ignores a smaller change
     can_be_off: bool = False  # 0 is valid too, although the values between it and `low` are not
     tied: tuple[str, ...] = ()  # the parameters that this one stands for, if there are several
 
@@ -58,6 +61,25 @@ class Parameter:
     def scale(self) -> float:
         """A typical magnitude, against which steps and uncertainties are judged."""
         return self.size or abs(self.nominal) or (self.high - self.low) / 10
+
+    @property
+    def resolution(self) -> float:
+        """Values closer than this are the same to any solver."""
+        return 1e-4 * self.scale
+
+    def is_at_bound(self, value: float) -> bool:
+        return min(value - self.low, self.high - value) < self.resolution
+
+    def widened(self, value: float) -> Parameter:
+        """With the end of its range at which the value lies moved out, where that is allowed."""
+        if self.keeps_range or self.can_be_off or not self.is_at_bound(value):
+            return self
+        # An end at zero stays: beyond it a force would change its sign.
+        if value - self.low < self.resolution:
+            low = self.low / _WIDENING if self.low > 0 else self.low * _WIDENING
+            return replace(self, low=max(low, self.physical[0]))
+        high = self.high * _WIDENING if self.high > 0 else self.high / _WIDENING
+        return replace(self, high=min(high, self.physical[1]))
 
     def check(self, value: float) -> None:
         least, most = self.physical

@@ -14,10 +14,14 @@ from calib.estimation.problem import Problem
 from calib.estimation.selection import Candidate, CandidateStage
 from calib.estimation.windows import open_loop_steps
 from calib.models.mujoco.model import MujocoModel
+from calib.models.robot.friction import with_sticking_friction
+from calib.models.robot.task import RobotTask
 from calib.problems.config import FitConfig
 from calib.problems.robot_reading import read_robot
 
 JOINT_PARAMETERS = ("armature:*", "damping:*", "frictionloss:*", "offset:*", "delay")
+# Of the squared error. One value that explains this much is a payload, and the rest stay known.
+_PAYLOAD_SHARE = 0.5
 MOST_PARAMETERS = 600  # all of a humanoid's, and about an hour of fitting
 _OFFSET_REACH = 1.0  # rad; the start is the nearest quarter turn, so within 0.8 of the truth
 _GAIN_REACH = 5.0  # times; a motor that bears no weight has only a rough start
@@ -49,7 +53,21 @@ def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Prob
         horizon if horizon > 1 else open_loop_steps(task, log, TRAJECTORY_SECONDS)
     )
     candidates = _candidates(model) if config.chooses_parameters else []
-    return Problem(model.tied(config.tie), log, config.seed, loss, candidates), test
+    sticking = _sticking(model)
+    variants = [sticking] if sticking else []
+    return Problem(
+        model.tied(config.tie), log, config.seed, loss, candidates, variants, sticking
+    ), test
+
+
+def _sticking(model: MujocoModel) -> MujocoModel | None:
+    """The version whose dry friction holds a load as hardware's does, if that is another one."""
+    assert isinstance(model.task, RobotTask)
+    has_friction = (
+        any("frictionloss" in name for name in model.values) or model.stock.dof_frictionloss.any()
+    )
+    task = with_sticking_friction(model.task) if has_friction else model.task
+    return None if task == model.task else replace(model, task=task)
 
 
 def _started_at(model: MujocoModel, starts: Mapping[str, float], config: FitConfig) -> MujocoModel:
@@ -80,4 +98,8 @@ def _candidates(model: MujocoModel) -> list[CandidateStage]:
         "The servos' kp": model.find(["kp:*"], strict=False),
         "Friction": model.find(["friction"]) if stock.nq > stock.nv else [],
     }
-    return [[Candidate(label, tuple(p.name for p in group))] for label, group in groups.items()]
+    loads = [p.name for p in inertial if p.kind != "inertia" and p.element in moving]
+    return [
+        [Candidate(name, (name,), _PAYLOAD_SHARE) for name in loads],
+        *([Candidate(label, tuple(p.name for p in group))] for label, group in groups.items()),
+    ]

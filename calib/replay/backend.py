@@ -1,14 +1,16 @@
 """The replay fit: search for a model, then give its estimates."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from calib.estimation.estimators import CandidateFit
-from calib.estimation.evaluators.smoothing import SmoothingEvaluator
-from calib.estimation.fit import Fit, parameter_advice
+from calib.estimation.fit import Fit, bounds_advice, parameter_advice
 from calib.estimation.identifiability import estimates
+from calib.estimation.metrics import metric_for
 from calib.estimation.problem import Problem
+from calib.estimation.scale import with_assumed_scale
 from calib.estimation.solver import ROUNDING
 from calib.estimation.structure import Structure, structure_under_noise
 from calib.estimation.uncertainty import allowing_for_saturation, has_no_effect
@@ -17,28 +19,34 @@ from calib.replay.search import Search
 
 
 def fit_replay(problem: Problem, settings: ReplayConfig) -> Fit:
-    fit, reasons = Search(problem, settings.windows).run()
-    fit, evaluator = _restore_unused(fit), None
+    search = Search(problem, settings.windows)
+    fit, reasons = search.run()
+    fit = _restore_unused(fit)
     details: dict[str, Any] = {"windows": fit.windows, "horizon": fit.horizon, "added": reasons}
     structure: Structure = "none"
     if smoothing := fit.smoothing:
-        structure = structure_under_noise(fit)
-        evaluator = SmoothingEvaluator(problem.evaluator, fit, structure, problem.seed)
+        structure = structure_under_noise(fit, metric_for(problem.loss))
         share = np.median(smoothing.noise / (smoothing.states.std(axis=0) + 1e-12))
         details |= {"noise": smoothing.noise.tolist(), "noise_share": float(share)}
         details |= {"process_noise": smoothing.process_noise}
     elif not fit.is_exact:
-        evidence = problem.evaluator.measure(fit.model, fit.model, problem.log)
+        evidence = problem.evaluator.from_logged_states(fit.model, fit.model, problem.log)
         structure = "clear" if evidence.remainder == "structure" else "none"
 
-    values, spread = allowing_for_saturation(fit, biased=structure != "none")
+    values, spread = allowing_for_saturation(fit, structure)
     if fit.noise_bias and structure == "weak":
         values = np.clip(values - fit.noise_bias(), *fit.model.bounds)
     parameters, spread = estimates(fit.at(values), spread)
+    parameters = with_assumed_scale(fit, parameters, measures=structure != "clear")
     model = fit.model.at(estimate.value for estimate in parameters.values())
-    return Fit(
-        model, parameters, spread, details, parameter_advice(bool(problem.candidates)), evaluator
-    )
+    advice = parameter_advice(bool(problem.candidates))
+    if problem.candidates and not search.can_validate:
+        advice = (
+            "The log is too short to try further parameters. Record more, or name them in --params."
+        )
+    advice = bounds_advice(parameters, model.ranges) or advice  # default ranges were widened
+    evaluator = replace(problem.evaluator, fit=fit, structure=structure)
+    return Fit(model, parameters, spread, details, advice, evaluator)
 
 
 def _restore_unused(fit: CandidateFit) -> CandidateFit:

@@ -52,6 +52,7 @@ class Calibration:
     simulator: str = "mujoco"  # the kind of Model
     weights: dict[str, list[list[float]]] = field(default_factory=dict)  # of allowed values
     tied: dict[str, list[str]] = field(default_factory=dict)  # each --tie pattern's parameters
+    draw_covariance: list[list[float]] | None = None  # where it is narrower than `covariance`
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # see Task.files
     transformer: ActionTransformer | None = field(default=None, compare=False)
 
@@ -70,7 +71,9 @@ class Calibration:
         names = list(self.parameters)
         low, high = ([self.bounds[name][end] for name in names] for end in (0, 1))
         mean = [self.parameters[name].value for name in names]
-        return ClippedGaussian(names, mean, self.covariance, low, high, self.weights)
+        return ClippedGaussian(
+            names, mean, self.draw_covariance or self.covariance, low, high, self.weights
+        )
 
     def draws(self, randomise: bool) -> ClippedGaussian | None:
         """What episodes draw their parameters from, if anything."""

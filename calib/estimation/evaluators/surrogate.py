@@ -66,7 +66,8 @@ class SurrogateEvaluator:
     def measure(self, nominal: Model, calibrated: Model, log: Log) -> Evidence:
         real, floor = log.episodes, self.after.floor
         before, after = self.before.error(nominal, real), self.after.error(calibrated, real)
-        remainder: Remainder = "unknown" if floor > _BLIND else "structure"
+        can_tell = floor < _BLIND and max(before, after) > _NEAR_FLOOR * floor
+        remainder: Remainder = "structure" if can_tell else "unknown"
         if after < _NEAR_FLOOR * floor < _HIGHEST_FLOOR:
             remainder = "noise"
         validation = Validation(before, after, len(real), "1 is a typical step's change")

@@ -51,6 +51,15 @@ def actuator_joints(model: mujoco.MjModel) -> np.ndarray:
     return np.where(np.isin(model.actuator_trntype, kinds), model.actuator_trnid[:, 0], NO_JOINT)
 
 
+def servo_stiffness(model: mujoco.MjModel, joint: int) -> float:
+    """The sum of kp over the servos on the joint."""
+    total = 0.0
+    for actuator in np.flatnonzero(actuator_joints(model) == joint).tolist():
+        if found := feedback(model, actuator):
+            total += found.sign * float(getattr(model, found.field)[actuator, found.kp])
+    return total
+
+
 def actuator_name(model: mujoco.MjModel, actuator: int) -> str:
     """Its own name, or else its joint's."""
     joint = actuator_joints(model)[actuator]

@@ -37,7 +37,9 @@ class MujocoModel(Model):
     def freeing(self, *names: str) -> Self:
         """This model with more free parameters, the last, which start where they now stand."""
         added, compiled = self.find(names), self.compile()
-        values = [max(self.fixed.get(p.name, read_value(compiled, p)), p.low) for p in added]
+        values = [
+            min(max(self.fixed.get(p.name, read_value(compiled, p)), p.low), p.high) for p in added
+        ]
         fixed = {name: value for name, value in self.fixed.items() if name not in names}
         return replace(self, free=(*self.free, *added), point=(*self.point, *values), fixed=fixed)
 
@@ -47,8 +49,11 @@ class MujocoModel(Model):
 
     def moved_to(self, other: MujocoModel) -> Self:
         """The same parameters and values, on the other's version of the body and its engine."""
-        pairs = zip(self.free, other.find(self.names), strict=True)
-        free = tuple(replace(new, low=old.low, high=old.high) for old, new in pairs)
+        found = {p.name: p for p in other.find(p.name for p in self.free if not p.tied)}
+        free = tuple(
+            replace(found.get(p.name, p), low=p.low, high=p.high, keeps_range=p.keeps_range)
+            for p in self.free
+        )
         return replace(self, task=other.task, engine=other.engine, free=free)
 
     def compile(self) -> mujoco.MjModel:

@@ -15,6 +15,7 @@ from calib.models.mujoco.actuators import (
     driven_dofs,
     feedback,
     is_dc_motor,
+    servo_stiffness,
 )
 from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.parameters import Parameter, Target, expand_values, select
@@ -22,9 +23,11 @@ from calib.models.parameters import Parameter, Target, expand_values, select
 # Changing these fields makes constants that MuJoCo derives from them stale.
 _INERTIAL_FIELDS = {"body_mass", "body_inertia", "body_ipos", "dof_armature", "qpos0"}
 LONGEST_DELAY = 0.1  # s; a servo loop with more would hardly be stable
+_SERVO_BANDWIDTH = 50.0  # rad/s; few position loops are faster
 _SMALLEST_BODY = 1e-3  # m, so that a point mass's centre has a range too
 _FRICTIONS = 0.02, 5.0  # from ice to more than any rubber
 _GAINS = 0.05, 5.0  # from a failing drive to a wrong gear stage
+_LEAST_SHIFT = 1e-5  # m; MuJoCo takes a centre of mass within 1e-6 of the origin to be on it
 # `body_simple` of a body that cannot turn. It must stay simple, or its contacts become stiffer.
 ONLY_SLIDES = 2
 _ANY, _POSITIVE = (-math.inf, math.inf), (1e-12, math.inf)
@@ -107,7 +110,15 @@ def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
         if model.body_simple[body] == ONLY_SLIDES:  # no motion depends on its centre of mass
             moved = (moved[0]._replace(per_unit=np.zeros(1), base=at),)
         yield Parameter(
-            f"com:{name}:{letter}", at, at - 4 * size, at + 4 * size, moved, _ANY, size=size
+            f"com:{name}:{letter}",
+            at,
+            at - 4 * size,
+            at + 4 * size,
+            moved,
+            _ANY,
+            size=size,
+            keeps_range=True,
+            least_step=_LEAST_SHIFT,
         )
         # The mass's spread along one principal axis adds to the moments about the other two. Any
         # three positive spreads make a valid inertia.
@@ -135,7 +146,9 @@ def _actuator_parameters(model: mujoco.MjModel, actuator: int) -> Iterator[Param
 
 def _joint_parameters(model: mujoco.MjModel, joint: int) -> Iterator[Parameter]:
     name, dofs = model.joint(joint).name or f"joint{joint}", model.dof_jntid == joint
-    inertia = float(model.dof_M0[dofs][0])  # sets the size of a value that the model leaves at zero
+    # This sets the size of a value that the model leaves at zero. A light link says nothing of the
+    # geared motor that drives it, but the servo's stiffness does.
+    inertia = max(float(model.dof_M0[dofs][0]), servo_stiffness(model, joint) / _SERVO_BANDWIDTH**2)
     for kind, field, index, least_high, size in (
         ("damping", "dof_damping", dofs, 20.0, 20 * inertia),
         ("armature", "dof_armature", dofs, 5.0, inertia),
