@@ -176,6 +176,13 @@ def test_a_mistake_is_corrected_and_its_options_read_alike(robot, drive, roles, 
     np.testing.assert_array_equal(again.episodes.actions, log.episodes.actions)
 
 
+def test_a_correction_names_another_that_fits_as_well():
+    truth = record("legs")
+    log, _ = read(changed(truth, "q dq u", lambda x: x * [-1, 1, 1, -1, 1, 1]))
+    assert "as well if the sign of left_roll is flipped and the sign of right_roll" in said(log)
+    assert_reads_as(truth, *read(sign="*_roll=-1"))
+
+
 def test_several_mistakes_with_no_velocities_and_a_wrong_mass():
     truth = record("turret", last_mass=1.3, velocities=False)
     wrong = changed(truth, "q u", lambda x: (x * [1, 1, -1] + [0, QUARTER, 0])[:, ::-1])
@@ -209,6 +216,13 @@ def test_amperes_are_fitted_as_gains():
 def test_one_motor_constant_for_all_joints_is_likelier_than_all_masses_being_off():
     _, reading = read(changed(record("arm", "motor"), "u", lambda x: x / 3))
     assert list(reading.starts.values()) == pytest.approx([3, 3], rel=0.05)
+
+
+def test_fixed_parameters_are_known_to_the_trials():
+    log, reading = read(changed(record("arm", "motor"), "u", lambda x: x / 3), fix="gain=3")
+    assert not (reading.starts or log.findings)
+    log, reading = read(fix="gain:*=1")
+    assert not reading.starts and "check your --fix" in said(log, UNDECIDED)
 
 
 def test_one_link_cannot_tell_amperes_from_a_mass():

@@ -157,6 +157,7 @@ def test_any_inertial_values_are_physical_and_survive_export(mass, spreads, shif
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", "\t").upper(),
+        lambda text: text.replace(",-", ",\N{MINUS SIGN}"),
         lambda text: "Bench 3, arm test\n\n" + text.replace("\n", "\n\n,,,,,,\n", 9),
         lambda text: (
             "# " + text.replace(",", " , ").replace("\n", "\ns,rad,rad,rad/s,rad/s,rad,rad\n", 1)

@@ -119,8 +119,9 @@ def _find_header(lines: list[str], delimiter: str) -> tuple[str, list[str], int]
     ]
     widest = max(sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in rows)
     for number, row in enumerate(rows):
+        # A title may hold a number or a date, but not half as many as a row of samples does.
         if sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > max(widest / 2, 1):
-            above = [
+            above = [  # a trailing delimiter may add one cell to either line
                 other for other in rows[:number] if any(other) and abs(len(other) - len(row)) < 2
             ]
             if not above:
@@ -171,6 +172,7 @@ def _read_cells(path: Path, delimiter: str, width: int, skipped: int, wanted: se
 
 def _numbers(cells: pa.ChunkedArray, where: str) -> np.ndarray:
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")  # as some locales write it
     if all(pc.any(pc.match_substring(cells, mark)).as_py() for mark in ",."):
         raise InputError(
             f"{where} column has both commas and points. Save it with no thousands mark."

@@ -11,6 +11,7 @@ from calib.datasets.robot.frozen import without_frozen
 from calib.datasets.robot.joints import Joints
 from calib.datasets.robot.logs import open_logs, read_logs
 from calib.models.mujoco.actuators import command_actuators
+from calib.models.mujoco.parameters import set_values
 from calib.models.mujoco.specs import history_steps
 from calib.models.robot.loading import Robot, load_robot
 from calib.models.robot.task import RobotTask
@@ -28,6 +29,7 @@ def read_robot(
     named = match_inputs(robot, tables[0], config)
     model = robot.compile()
     joints = Joints.of(model, robot.joints)
+    set_values(model, config.fix)  # trials must not take what the user knows for a mistake
     raw = without_frozen(read_logs(tables, joints.layout, named), joints)
     timestep = None if robot.from_urdf else model.opt.timestep
     reading = detect_conventions(Reading(raw, joints, model, timestep, config, named))

@@ -19,7 +19,7 @@ def clock_from_velocities(reading: Reading) -> Reading:
     logs = reading.logs
     ratios = np.abs(velocity_ratios(logs, _EXACTLY_ALIKE))
     known = np.isfinite(ratios)
-    if known.mean() <= 0.5 or np.ptp(np.log(ratios[known])) > _JOINTS_AGREE:
+    if known.sum() <= (~known).sum() or np.ptp(np.log(ratios[known])) > _JOINTS_AGREE:
         return reading
     # The trapezoid rule misses (omega * period)^2 / 12 of a sine, and twice that is allowed.
     speeds = logs.joined("qvel")[:, known]

@@ -13,6 +13,7 @@ _NOT_ALL_LINKS = 2.0  # one link's mass can be this many times off, but hardly e
 _ROUGH_LINKS = 0.1  # of a torque: what links that are a little off leave, besides the gains
 _SHOWS = 0.2  # of some joint's torque; a link that needs less has a poorly determined mass
 _ORDINARY = 1.25  # a model's masses are often this many times off, which would mimic such a gain
+_OTHER_LENGTHS = 2.0  # links of other lengths mimic gains up to this, though never exactly
 
 
 def find_gains(reading: Reading) -> Reading:
@@ -31,7 +32,8 @@ def find_gains(reading: Reading) -> Reading:
         for j, factor in factors.items()
         if factor and explained[j] and j in motors
     }
-    if all(1 / _ORDINARY < gain < _ORDINARY for gain in gains.values()):
+    least = _OTHER_LENGTHS if (residuals.scaled > ALIKE * residuals.free).any() else _ORDINARY
+    if all(1 / least < gain < least for gain in gains.values()):
         return reading
 
     judged, equations = list(by_joint), list(by_joint.values())
@@ -43,7 +45,8 @@ def find_gains(reading: Reading) -> Reading:
     says_current = all(_SAYS_CURRENT.search(column) for column in reading.raw.columns["ctrl"])
     usual = float(np.median(list(gains.values())))
     found = {name: gains.get(j or 0, usual) for name, j in joints.layout.driven if j in motors}
-    listed = ", ".join(f"{name} {gain:.3g}" for name, gain in found.items())
+    shown = {name: gains[joint] for name, joint in joints.layout.driven if joint in gains}
+    listed = ", ".join(f"{name} {gain:.3g}" for name, gain in shown.items())
     masses = _mass_factors(equations)
     if links_fail or says_current or (len(masses) > 1 and _all_beyond(masses, _NOT_ALL_LINKS)):
         starts = {**reading.starts, **{f"gain:{name}": gain for name, gain in found.items()}}

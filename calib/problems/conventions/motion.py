@@ -10,6 +10,7 @@ _SAMPLES = 300  # several for each term of a regression, and a few milliseconds 
 _CANDIDATES = 2000  # to choose those from; a joint may slide in few of them
 FEWEST_SAMPLES = 40  # with fewer, a regression fits anything
 _SMOOTHING = 0.03  # s; a Gaussian this wide passes 3 Hz, and tames noise that is differenced twice
+_NARROWEST = 0.5  # samples; a narrower Gaussian would not smooth a slow log at all
 _REACH = 4  # deviations of the Gaussian; cut off nearer, it would let the noise through
 _SLOW = 0.1  # of a joint's RMS speed; below it dry friction may have either sign
 _POSITIONAL = ("position", "velocity", "acceleration")
@@ -61,7 +62,7 @@ def sample_motion(
 
     `addresses` are the joints' places in qpos, and `driven` is each actuator's joint.
     """
-    width = max(_SMOOTHING / period, 0.5)  # samples
+    width = max(_SMOOTHING / period, _NARROWEST)  # samples
     reach = int(np.ceil(_REACH * width)) + 1
     ids, lags = episodes.episode_ids, np.arange(-reach, reach + 1)
     rows = reach + np.flatnonzero(ids[2 * reach :] == ids[: max(len(ids) - 2 * reach, 0)])

@@ -16,6 +16,7 @@ from calib.datasets.robot.logs import Logs
 from calib.datasets.robot.timing import grid_period
 from calib.datasets.robot.units import Conversion, conversions, convert, stated
 from calib.datasets.robot.wrapping import unwrap
+from calib.models.mujoco.parameters import find_parameters
 from calib.problems.config import FitConfig
 from calib.problems.conventions.motion import Motion, sample_motion
 from calib.problems.conventions.regression import Regression, Residuals, has_inverse_dynamics
@@ -139,6 +140,9 @@ class Reading:
         for role, names in self.given.columns.items():
             if "+" in names and other.config.columns[role] != names:
                 return "columns"
+        added = set(other.starts) - set(self.starts)
+        if added and added & {p.name for p in find_parameters(self.model, self.given.fix)}:
+            return "fix"
         for option in Conversion._fields:
             given, found = (
                 stated(option, self.raw, self.joints, c) for c in (self.given, other.config)

@@ -1,6 +1,6 @@
 """A greedy search for the order, signs and zeros under which the model explains the torques."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from calib.problems.conventions.regression import Regression, Residuals
 
 _MISTAKE_COST = 0.2  # each mistake must lower some joint's residual by a fifth
 _TIE = 0.1  # costs this near are equal, as far as the data can tell
+_DIGITS = 6  # of a cost; beyond them, symmetric hypotheses differ only by rounding
 _MOST_REGRESSIONS = 15_000  # of one joint each; about ten seconds
 
 
@@ -48,13 +49,17 @@ class Search:
         # Only joints of one kind can stand in for each other.
         self.kinds = np.column_stack([self.joints.hinges, regression.servos, regression.gain != 0])
 
-    def run(self) -> Hypothesis:
+    def run(self, reorders: bool = True) -> Hypothesis:
         """The likeliest hypothesis. It remains to be seen whether the data decide for it."""
+
+        def allowed(hypotheses: Iterable[Hypothesis]) -> list[Hypothesis]:
+            return [each for each in hypotheses if reorders or each.order == self.none.order]
+
         best = self.none
-        while not self.tried[best].needs_no_change.all():
-            for hypothesis in self._neighbours(best):
+        while best != self.none or not self.tried[best].needs_no_change.all():
+            for hypothesis in allowed(self._neighbours(best)):
                 self._try(hypothesis)
-            if (found := min(self.tried, key=self._cost)) == best:
+            if (found := min(allowed(self.tried), key=self._cost)) == best:
                 break
             best = found
         return best
@@ -71,6 +76,9 @@ class Search:
             for other, residuals in self.tried.items()
             if other != best and residuals.cost < limit and self._mistakes(other) <= mistakes
         ]
+        # Left and right legs that are exchanged move as their mirror images do, with flipped hips.
+        if best.order != self.none.order and self.tried[flips := self.run(False)].cost < limit:
+            rivals.append(flips)
         return min(rivals, key=self._cost, default=None)
 
     def offsets(self, hypothesis: Hypothesis) -> np.ndarray:
@@ -105,11 +113,14 @@ class Search:
             yield self.none._replace(order=order)
             if motors.any():
                 yield start._replace(command_order=order)
-        # Many robots move alike in a mirror, so all the other joints may be the flipped ones.
-        yield start._replace(
-            signs=tuple(-sign for sign in start.signs),
-            quarters=tuple(-quarter % 4 for quarter in start.quarters),
-        )
+        # A limb or a whole robot may move alike in a mirror, where no single flip leads to it.
+        carries = self.regression.carries
+        for mirrored in (*carries, carries.any(axis=0)):
+            signs = np.where((carries <= mirrored).all(axis=1), -1, 1)
+            yield start._replace(
+                signs=tuple((signs * start.signs).tolist()),
+                quarters=tuple((signs * start.quarters % 4).tolist()),
+            )
         for joint in reversed(range(count)):
             if motors[joint] or self._opposes_its_target(start, joint):
                 yield start.changed(joint, command_signs=-start.command_signs[joint])
@@ -143,4 +154,6 @@ class Search:
     def _cost(self, hypothesis: Hypothesis) -> tuple[float, int]:
         """Of equal costs, the one that moves the columns least."""
         cost = self.tried[hypothesis].cost + _MISTAKE_COST * self._mistakes(hypothesis)
-        return round(cost, 6), int(np.abs(np.subtract(hypothesis.order, self.none.order)).sum())
+        return round(cost, _DIGITS), int(
+            np.abs(np.subtract(hypothesis.order, self.none.order)).sum()
+        )
