@@ -17,6 +17,7 @@ _SOLVED = 3  # candidates in a turn, the best by their score: each costs a fit
 _LEAST_SHARE = 0.02  # of the squared error; a candidate with less could not pass validation
 LEAST_CHI_SQUARED = 16.0  # the same under estimated states: four standard errors
 _LEAST_T_SCORE = 1.5  # a score below this comes from a few rows
+_PROMISING = 0.3  # of the least gain; a linear refit finds only a part of what a solve would
 _FALSE_ALARMS = 0.025  # the chance that a turn adds anything needless
 
 
@@ -57,16 +58,17 @@ def select_model(
     `variants` are the same body in other versions or on other engines. Also returns the reasons.
     """
     reasons: list[str] = []
-    for stage in stages or [()]:
+    for number, stage in enumerate(stages or [()]):
         added: dict[Candidate, str] = {}
         for _ in range(_MOST_CHANGES):
-            options = [] if fit.is_exact else _options(fit, stage, variants)
+            # The variants have been tried already, unless the model has changed since.
+            untested = variants if added or not number else ()
+            options = [] if fit.is_exact else _options(fit, stage, untested)
             if not (promising := _promising(fit, options)):
                 break
             check = validator().check(fit)
             trials = [estimator.solve(option.model, fit) for option in promising]
             gains = [check.gains(trial.model) for trial in trials]
-
             best = int(np.argmax([gain.mean() for gain in gains]))
             if not is_clear(check, gains[best], len(options)):
                 break
@@ -100,8 +102,14 @@ def _options(
 ) -> list[_Option]:
     model = fit.model
     others = [v for v in variants if (v.task, v.engine) != (model.task, model.engine)]
+    moved = [model.moved_to(variant) for variant in others]
     return [
-        *(_Option(model.moved_to(variant)) for variant in others),
+        # A score has no sign, so it would also favour a variant that lies the opposite way.
+        *(
+            _Option(m)
+            for m in moved
+            if fit.gains(m, refit=True).mean() > _PROMISING * fit.least_gain
+        ),
         *(_Option(model.freeing(*c.names), c) for c in untried(stage, model)),
     ]
 
