@@ -12,8 +12,8 @@ import pytest
 
 import calib
 from calib.cli import main
+from calib.datasets.log import UNDECIDED
 from calib.problems.config import FitConfig
-from calib.problems.conventions.reading import UNDECIDED
 from calib.problems.robot_reading import read_robot
 
 X, Y, Z = "1 0 0", "0 1 0", "0 0 1"

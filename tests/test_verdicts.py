@@ -170,6 +170,13 @@ def test_confounded_inertias_have_no_interval_and_draws_replay_the_log():
     assert errors.std() > 0 and np.quantile(errors, 0.95) < 2 * fit.validation.calibrated_error
 
 
+def test_a_centre_of_mass_outside_its_link_is_objected_to():
+    log = robot_log(PENDULUM, edit=lambda model: model.body_ipos.put(5, 0.15))
+    fit = calib.fit(log, model="robot.xml", find_conventions=False)
+    assert fit.verdict == "approximate" and "link0 came out beyond its link" in fit.reason
+    assert fit.values["com:link0:z"] == pytest.approx(0.15, rel=1e-3)
+
+
 def test_a_default_range_widens_and_the_users_does_not():
     fit = calib.fit(record(gravity=-49.05))
     assert fit.verdict == "good" and fit.values == pytest.approx(

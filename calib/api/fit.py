@@ -10,10 +10,11 @@ from typing import Any, cast
 from calib.api.backends import make_backend
 from calib.core.jobs.pool import Pool
 from calib.core.options import from_options
-from calib.datasets.log import Log
+from calib.datasets.log import UNDECIDED, Log
 from calib.datasets.sources import Source
 from calib.estimation.assessment import Evidence, judge
 from calib.estimation.fit import Fit
+from calib.estimation.plausibility import implausible_centres
 from calib.estimation.problem import Problem
 from calib.estimation.randomisation import draw_covariance
 from calib.policies.transformer import ActionTransformer
@@ -83,7 +84,9 @@ def _calibration(
     backend: str, problem: Problem, result: Fit, test: Log, evidence: Evidence
 ) -> Calibration:
     model, log, origin = result.model, problem.log, problem.log.episodes.origin
-    verdict, reason = judge(evidence, result.advice)
+    suspicions = [f"The audit suspects the log: {f}" for f in log.findings if f.check == UNDECIDED]
+    advice = next(iter(suspicions), result.advice)
+    verdict, reason = judge(evidence, advice, implausible_centres(problem.model, model))
     narrowed = draw_covariance(result, problem, verdict == "good")
     usable = int(log.settable.sum() + test.settable.sum())
     # Tied parameters are listed one by one, each with the estimate of its group.

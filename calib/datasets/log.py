@@ -13,6 +13,7 @@ from calib.models.mujoco.task import MujocoTask
 
 POSITION, VELOCITY = "position", "velocity"  # the channels, in SI units
 _HELD_OUT_SHARE = 0.2  # the usual split, for test data and for validation data
+UNDECIDED = "undecided_convention"  # the check of a finding that leaves the remedy to the user
 MIN_ROWS = 20  # usable ones; with fewer, a fifth of them could show nothing
 _LARGEST_SHARE = 0.6  # past this, whole episodes would leave too little to fit
 

@@ -38,22 +38,27 @@ class Evaluator(Protocol):
     def measure(self, nominal: Model, calibrated: Model, log: Log) -> Evidence: ...
 
 
-def judge(evidence: Evidence, advice: str) -> tuple[Verdict, str]:
-    """The verdict and its reason. `advice` says what to try if the fit is not good."""
+def judge(evidence: Evidence, advice: str, objection: str = "") -> tuple[Verdict, str]:
+    """The verdict and its reason. `advice` says what to try if the fit is not good.
+
+    An `objection` says why the values cannot be right, however well they replay.
+    """
+    remainder = "structure" if objection else evidence.remainder
+    advice = objection or advice
     errors = evidence.validation.nominal_error, evidence.validation.calibrated_error
     # Independent errors add in squares.
     before, after = (math.sqrt(max(error**2 - evidence.floor**2, 0)) for error in errors)
     verdict: Verdict = "poor"
-    if evidence.remainder == "rounding":
+    if remainder == "rounding":
         verdict, reason = "good", "The calibrated model replays the test data to within rounding."
-    elif evidence.remainder == "uncertainty":
+    elif remainder == "uncertainty":
         verdict, reason = (
             "good",
             "All that remains on the test data is a slight error in the values.",
         )
-    elif evidence.remainder == "noise":
+    elif remainder == "noise":
         verdict, reason = "good", "What remains on the test data is consistent with noise."
-    elif evidence.remainder == "unknown":
+    elif remainder == "unknown":
         reason = "The fit cannot be judged. Record more data."
     elif _CLEARLY_BETTER * after > before:
         reason = (
@@ -64,7 +69,7 @@ def judge(evidence: Evidence, advice: str) -> tuple[Verdict, str]:
         reason = f"The model does not explain the data. {advice}"
     elif after < _CLEARLY_BETTER * before:
         verdict = "approximate"
-        reason = f"The calibrated model is clearly better, but more than noise remains. {advice}"
+        reason = f"The calibrated model is clearly better, but a gap remains. {advice}"
     else:
         reason = f"The fit is hardly better than the nominal model, and a gap remains. {advice}"
     return verdict, f"{reason} {evidence.caveat}".strip()

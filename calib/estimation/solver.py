@@ -33,6 +33,7 @@ _SCAN_POINTS = 7  # across a parameter's range, which is enough to find another 
 _ESCAPE_GAIN = 0.01  # in the mean loss; less is no other minimum
 _STEEPEST_SLOPE = 1e3  # beyond this a contact switched within the difference step
 _FIRST_DAMPING, _RETRY_DAMPING = 1e-4, 0.3  # nearly Gauss-Newton, and the least after a bad step
+_MANY_PARAMETERS = 6  # from here on, a Jacobian costs enough to try a step before taking one there
 _STALLED = 40  # tolerances: a relative change of the loss below this ends the search
 
 
@@ -99,29 +100,36 @@ def solve(
     """Fit the model's free parameters to the windows, from its present values."""
     linearise, tolerance = _lineariser(model, windows, loss), tolerance or loss.tolerance
     current, damping = linearise(np.array(model.point)), _FIRST_DAMPING
+    tries_first = len(model.free) >= _MANY_PARAMETERS
     with progress_bar("Fitting", MAX_ITERATIONS, " iterations") as bar:
         for _ in range(MAX_ITERATIONS):
             step = bounded_step(model, current, damping)
             values = np.clip(current.values + step * model.scales, *model.bounds)
             if np.abs(step).max() < tolerance and not _nears_exact(current, step, loss):
                 return replace(current, values=values)  # too small a step to need checking
-            trial = linearise(values)
-            gain = current.loss(current.loss_scale) - trial.loss(current.loss_scale)
-            before, after = (np.square(_departures(model, at.values)) for at in (current, trial))
-            gain += (
-                prior_weights(model, current)
-                @ (before - after)
-                / current.loss_scale**2
-                / len(windows)
-            )
-            if gain > 0:
-                current, damping = trial, damping / 10
-            else:
+            trial = evaluate(model.at(values), windows) if tries_first else linearise(values)
+            gain = _gain(model, current, trial)
+            stalled = abs(gain) < _STALLED * tolerance * current.loss(current.loss_scale)
+            if gain <= 0:
                 damping = max(10 * damping, _RETRY_DAMPING)
-            if abs(gain) < _STALLED * tolerance * current.loss(current.loss_scale):
+            elif tries_first and stalled:  # so slight a step leaves the Jacobian as it was
+                current = replace(
+                    current, values=values, residuals=trial.residuals, errors=trial.errors
+                )
+            else:
+                current, damping = linearise(values) if tries_first else trial, damping / 10
+            if stalled:
                 break
             bar.update()
     return current
+
+
+def _gain(model: MujocoModel, current: Solution, trial: Solution) -> float:
+    """The fall in a window's mean loss, with the prior's part."""
+    scale = current.loss_scale
+    before, after = (np.square(_departures(model, at.values)) for at in (current, trial))
+    prior = prior_weights(model, current) @ (before - after) / scale**2 / len(current.errors)
+    return current.loss(scale) - trial.loss(scale) + float(prior)
 
 
 def _nears_exact(at: Solution, step: np.ndarray, loss: Loss) -> bool:

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from calib.datasets.episodes import Episodes
-from calib.datasets.log import MIN_ROWS, Finding, Log, split
+from calib.datasets.log import MIN_ROWS, UNDECIDED, Finding, Log, split
 from calib.datasets.robot.episodes import to_episodes
 from calib.datasets.robot.joints import Joints
 from calib.datasets.robot.logs import Logs
@@ -21,7 +21,6 @@ from calib.problems.config import FitConfig
 from calib.problems.conventions.motion import Motion, sample_motion
 from calib.problems.conventions.regression import Regression, Residuals, has_inverse_dynamics
 
-UNDECIDED = "undecided_convention"  # the check of a finding that leaves the remedy to the user
 _OPTIONS = ("columns", "degrees", "normalised", *Conversion._fields)
 
 
