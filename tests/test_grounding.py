@@ -40,7 +40,7 @@ TINY = {"rounds": 2, "round_steps": 256, "discriminator_updates": 2, "refinement
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    monkeypatch.setattr(backend, "_CLONING_UPDATES", 200)
+    monkeypatch.setattr(backend, "_CLONING_SHARE", 0.025)
     monkeypatch.setattr(surrogate, "_UPDATES", 1000)
 
 

@@ -70,8 +70,8 @@ def brief_backend(name, problem, config, *rest):
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    for name in ("estimation.evaluators.surrogate._UPDATES", "grounding.backend._CLONING_UPDATES"):
-        monkeypatch.setattr(f"calib.{name}", 10)
+    monkeypatch.setattr("calib.estimation.evaluators.surrogate._UPDATES", 10)
+    monkeypatch.setattr("calib.grounding.backend._CLONING_SHARE", 0.002)
     for name in ("_ROUNDS", "_CRITIC_ROUNDS"):
         monkeypatch.setattr(f"calib.agents.warm_start.{name}", 1)
     monkeypatch.setattr("calib.designers.evaluation._STEPS", 2000)

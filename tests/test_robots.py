@@ -305,7 +305,7 @@ def test_the_environments_take_the_users_reward_and_termination():
 
 @pytest.mark.parametrize("backend", ["oted", "garat"])
 def test_the_learned_backends_take_a_robot(backend, monkeypatch):
-    monkeypatch.setattr("calib.grounding.backend._CLONING_UPDATES", 10)
+    monkeypatch.setattr("calib.grounding.backend._CLONING_SHARE", 0.002)
     oted = {
         "behaviour_updates": 10,
         "seeds": 1,

@@ -177,6 +177,21 @@ def test_a_centre_of_mass_outside_its_link_is_objected_to():
     assert fit.values["com:link0:z"] == pytest.approx(0.15, rel=1e-3)
 
 
+def test_a_heavy_axis_outgrows_the_default_ranges():
+    xml = """<mujoco><option timestep=".005"/><worldbody>
+    <body><joint name="x" type="slide" axis="1 0 0" {}/><geom size=".1" mass="50"/></body>
+    </worldbody><actuator><motor joint="x" gear="100"/></actuator></mujoco>"""
+    model = mujoco.MjModel.from_xml_string(
+        xml.format('armature="45" damping="200" frictionloss="8"')
+    )
+    log = systems.record_robot("axis", systems.System(model, {}, 2), np.random.default_rng(0))
+    Path("robot.xml").write_text(xml.format(""))
+    fit = calib.fit(
+        systems.save_robot_log(Path("log.csv"), log["states"], log["actions"]), model="robot.xml"
+    )
+    assert fit.verdict == "good" and fit.values["damping:x"] == pytest.approx(200, rel=1e-3)
+
+
 def test_a_default_range_widens_and_the_users_does_not():
     fit = calib.fit(record(gravity=-49.05))
     assert fit.verdict == "good" and fit.values == pytest.approx(

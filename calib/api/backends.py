@@ -42,6 +42,8 @@ def make_backend(
         physical = replay if isinstance(problem.model, MujocoModel) else oted
         settings = config.garat if name == "garat" else config.gat
         first = physical(problem) if problem.model.free else None
-        return fit_grounding(problem, settings, behaviour, folder, pool.device, first)
+        return fit_grounding(
+            problem, settings, behaviour, config.oted.behaviour_updates, folder, pool.device, first
+        )
 
     return learned

@@ -129,7 +129,7 @@ class OtedConfig:
     Args:
         starts: Where rollouts start: at the dataset's states, or using only reset and step.
         behaviour: How to learn the behaviour policy, if none is given or stored.
-        behaviour_updates: Updates of that policy.
+        behaviour_updates: Updates of that policy. A grounding clones for half as many.
         seeds: Independent searches to choose among.
         selection: Choose the highest estimated log ratio, or the narrowest designer.
         rounds: Rounds of each search, its warm-up included.

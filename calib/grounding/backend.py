@@ -1,5 +1,6 @@
 """A grounding: train candidate transformers, and choose one by its validation error."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from calib.simulators.transformed import applied_actions
 
 _REFINING_STEPS = 8000  # more than a log for grounding usually has
 _VALIDATION_STEPS = 1000  # they are replayed for each of about 80 candidates
-_CLONING_UPDATES = 4000  # the clone only proposes actions for a few steps
+_CLONING_SHARE = 0.5  # of the updates that OTED's clone gets; this one only proposes a few actions
 # The most error that a transformer may leave, as a share of the ungrounded one. The margin is a
 # convention: the best of many candidates can gain a little by chance.
 _LARGEST_ERROR_RATIO = 0.95
@@ -45,19 +46,21 @@ def fit_grounding(
     problem: Problem,
     settings: GaratConfig | GatConfig,
     behaviour: Behaviour | None,
+    updates: int,
     folder: Path | None,
     device: str,
     physical: Fit | None = None,
 ) -> Fit:
     """Ground the problem's model, or that of a physical fit to the problem.
 
+    With no behaviour policy, the log is cloned, for a share of `updates`.
     With a folder, it continues from the checkpoints that it finds there.
     """
     base = physical or Fit(problem.model, {}, np.zeros((0, 0)), {}, "")
     cloning = Stage("clone", (problem.seed, 0), folder, device)
     # Networks this small gain nothing from threads, which would spin while the physics runs.
     with torch_settings(device, threads=1), own_random_state():
-        tried, errors, evaluator = _candidates(problem, base, settings, behaviour, cloning)
+        tried, errors, evaluator = _candidates(problem, base, settings, behaviour, cloning, updates)
     best = int(np.argmin(errors))
     chosen = best if errors[best] < _LARGEST_ERROR_RATIO * errors[0] else 0
     randomisation = _randomisation(problem, tried[best], errors[best] / (errors[0] or 1))
@@ -91,6 +94,7 @@ def _candidates(
     settings: GaratConfig | GatConfig,
     behaviour: Behaviour | None,
     cloning: Stage,
+    updates: int,
 ) -> tuple[list[ActionTransformer], list[float], Evaluator | None]:
     """The transformers, the identity first; their validation errors; a black box's evaluator."""
     model, task, training = base.model, base.model.task, problem.training
@@ -104,7 +108,7 @@ def _candidates(
     policy = (
         behaviour.policy
         if behaviour
-        else learn_policy(data, task, cloning, updates=_CLONING_UPDATES)
+        else learn_policy(data, task, cloning, updates=math.ceil(_CLONING_SHARE * updates))
     )
     setup = TrainingEnvironment(
         model, training, policy, problem.seed, replace(cloning, name="grounding")

@@ -19,7 +19,10 @@ def refuse_idle_options(
     """`task` is None for a MuJoCo body or a robot."""
     refuse_idle_reading(config)
     shared = [flag for flag in changed_flags(pool or Pool()) if flag in ("--workers", "--cluster")]
-    refuse = partial(refuse_flags, [*changed_flags(config), *shared])
+    changed = [*changed_flags(config), *shared]
+    if backend in GROUNDINGS:  # they clone a policy too
+        changed = [flag for flag in changed if flag != "--oted.behaviour_updates"]
+    refuse = partial(refuse_flags, changed)
     running = {backend}
     if backend in GROUNDINGS and fits_parameters(backend, config):
         running.add("oted" if task else "replay")

@@ -157,9 +157,7 @@ def _joint_parameters(model: mujoco.MjModel, joint: int) -> Iterator[Parameter]:
     ):
         value = float(model_field(model, field)[index][0])
         high, targets = max(20 * value, least_high), (_target(model, field, index, None),)
-        yield Parameter(
-            f"{kind}:{name}", value, 0.0, high, targets, size=max(value, min(size, high / 10))
-        )
+        yield Parameter(f"{kind}:{name}", value, 0.0, high, targets, size=max(value, size))
     # With the joint's reference moved, qpos is what the encoder reads: the true angle plus this.
     address = [model.jnt_qposadr[joint]]
     shifted = []
