@@ -8,10 +8,7 @@ from calib.models.parameters import Parameter
 
 type Status = Literal["identified", "effective", "weak", "confounded", "no_effect", "at_bound"]
 _WEAK = 0.1  # half the interval's width, as a share of the value: what `identified` promises
-_EFFECTIVE = (
-    "The model lacks something, so this is the value that makes it fit, and not a measurement. "
-    "The interval shows how the value moves between parts of the data."
-)
+_EFFECTIVE = "A gap remains, so this is the value that makes the model fit, and not a measurement."
 _REVEALING_DATA = {
     "friction": "motion in which the contacts slip",
     "gain": "larger commands that change often",

@@ -15,7 +15,7 @@ _DROPOUT = 1.75  # periods; a longer interval has lost a sample, and a shorter o
 _ROUNDED = 0.1  # of a period; less jitter may be only the rounding of the timestamps
 _DRIFT = 1e-3  # of a period; a clock this near to the model's timestep is taken to match it
 _ROUND_RATE = 2e-4  # a rate this near to one with three digits is taken to be that one
-_SLACK = 1e-6  # of a period, so that rounding does not lose the last sample
+_TOLERANCE = 1e-6  # of a period, so that rounding does not lose the last sample
 
 
 class Timing(NamedTuple):
@@ -77,7 +77,7 @@ def resample(
     nearest = np.round(times / period) * period
     if np.abs(times - nearest).max() < REGULAR * period and (np.diff(nearest) > 0).all():
         times = nearest
-    grid = period * np.arange(int(times[-1] / period + _SLACK) + 1)
+    grid = period * np.arange(int(times[-1] / period + _TOLERANCE) + 1)
 
     def on_grid(columns: np.ndarray) -> np.ndarray:
         return np.column_stack([np.interp(grid, times, column) for column in columns.T])

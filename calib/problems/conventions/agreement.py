@@ -88,7 +88,7 @@ def _align_targets(reading: Reading) -> Reading:
         if found := _target_unit(reading, joint, target, position):
             factors[servo], shifts[servo] = factors[servo] * found[0], factors[servo] * found[1]
         else:
-            reading = reading.doubted(
+            reading = reading.undecided(
                 1,
                 f"column moves {target.std() / position.std():.3g} times as far as the joint "
                 f"{joints.names[joint]}: {reading.raw.columns['ctrl'][servo]}; if it is in other "

@@ -61,6 +61,6 @@ def _with_rate(reading: Reading, factor: float, evidence: str, is_clear: bool) -
             rate = rounded
     mistake = f"rows are timed at {logged:.4g} Hz, but their {evidence} fit {rate:.3g} Hz"
     if not is_clear or "time" not in reading.raw.columns:
-        return reading.doubted(rows, f"{mistake}; if that is the rate, give --rate {rate:.3g}")
+        return reading.undecided(rows, f"{mistake}; if that is the rate, give --rate {rate:.3g}")
     other = reading.rescaled("time", logged / rate)
     return reading.corrected(other, "rate", rows, mistake, "read at that rate")

@@ -17,7 +17,7 @@ _MOSTLY_BEYOND = 0.5  # of the samples; limits that are merely too narrow exclud
 
 
 def detect_conventions(reading: Reading) -> Reading:
-    """The reading that the data decide for, with a finding for each correction and each doubt."""
+    """The reading that the data decide for, with a finding for each correction and each open question."""
     reading = choose_units(reading, align)
     if not reading.config.find_conventions:
         return reading
@@ -37,7 +37,7 @@ def _arrange_joints(reading: Reading) -> Reading:
     other = _applied(reading, search, best)
     remedy = _as_options(reading, other)
     if not after.beats(before):
-        return reading.doubted(
+        return reading.undecided(
             count,
             f"joints fit the model better if {mistake}, but other links could explain that too; "
             f"if it is so, give {remedy}",
@@ -109,7 +109,7 @@ def _check_ranges(reading: Reading) -> Reading:
     wrong = joints.beyond_limits(positions) & (outside.mean(axis=0) > _MOSTLY_BEYOND)
     if not wrong.any():
         return reading
-    return reading.doubted(
+    return reading.undecided(
         int(wrong.sum()),
         f"joints are mostly outside their ranges: {', '.join(np.array(joints.names)[wrong])}; if "
         "the ranges are right, give their --sign or --zero, or their order with --columns",

@@ -59,7 +59,7 @@ def find_gains(reading: Reading) -> Reading:
         )
     if not _all_beyond(masses, _ORDINARY):
         return reading
-    return reading.doubted(
+    return reading.undecided(
         len(found),
         f"commands would fit the model's own masses with the gains {listed}; they are taken for "
         "torques, so if they are amperes, give each column's --scale",

@@ -125,11 +125,11 @@ class Reading:
     def corrected(self, other: Self, check: str, count: int, mistake: str, action: str) -> Self:
         """The other reading with a finding, unless it overrules what the user stated."""
         if option := self._overruled_by(other):
-            return self.doubted(count, f"{mistake}, by the data; check your --{option}")
+            return self.undecided(count, f"{mistake}, by the data; check your --{option}")
         finding = Finding(check, count, f"{mistake}; {action}")
         return other._with_finding(finding)
 
-    def doubted(self, count: int, message: str) -> Self:
+    def undecided(self, count: int, message: str) -> Self:
         return self._with_finding(Finding(UNDECIDED, count, message))
 
     def _with_finding(self, finding: Finding) -> Self:

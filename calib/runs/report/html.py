@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 import jinja2
 import numpy as np
@@ -35,7 +36,7 @@ def render_html(calibration: Calibration, figures: Sequence[Figure]) -> str:
 
 def _correlations(calibration: Calibration) -> dict[str, list[float]]:
     """Between the parameters that have an interval."""
-    distribution = calibration.distribution
+    distribution = replace(calibration, draw_covariance=None).distribution
     if len(distribution.names) < 2:
         return {}
     listed = labels(calibration)
