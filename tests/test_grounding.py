@@ -133,7 +133,11 @@ def test_the_discriminator_judges_the_untransformed_action(weak_log):
     real = Transitions(*(torch.tensor(weak_log[key], dtype=torch.float32) for key in keys))
     reward, task = DiscriminatorReward(real, GaratConfig(), "cpu"), TASKS["InvertedPendulum-v5"]
     game = CorrectionSimulator(
-        make_simulator(MujocoModel(task), 2), task, lambda o, _: 0 * o[:, :1] + 1, reward, 6
+        make_simulator(MujocoModel(task), 2),
+        task,
+        lambda o, _: 0 * o[:, :1] + 1,
+        reward,
+        np.array([6.0]),
     )
     before = game.reset(np.random.default_rng(0))
     step = game.step(np.array([[0.5], [5.0]]))

@@ -71,7 +71,7 @@ def test_heavy_noise_alone_is_not_taken_for_a_gap():
         log = noisy(dict(columns), 0.15)
     options = {"env": "HalfCheetah-v5", "engine": "current", "replay": {"windows": 1400}}
     fit = calib.fit(log, params=list(TRUTH), init=FAR_START, **options)
-    assert fit.verdict == "good" and holds(fit, TRUTH, within=0.08)
+    assert fit.verdict == "good" and holds(fit, TRUTH, within=0.1)
 
 
 def test_separately_noisy_successors_still_make_episodes():

@@ -43,6 +43,8 @@ def log(tmp_path_factory):
 
 def test_a_fit_from_resets_recovers_the_physics_without_the_solver(log, monkeypatch):
     monkeypatch.delattr(solver, "_lineariser")
+    # Only the verdict may ask the solver, and no value comes from that.
+    monkeypatch.setattr("calib.estimation.evaluators.replay._can_be_exact", lambda *_: False)
     named = {"env": "InvertedPendulum-v5", "engine": "current"}
     fit = calib.fit(log, "run", oted=SMALL | {"starts": "reset"}, **named, **START)
     assert fit.values["gain"] == pytest.approx(1.3, abs=0.02)

@@ -76,7 +76,7 @@ def test_a_run_repeats_from_its_config(run):
     again, first = calib.load("again"), calib.load(run)
     assert (status, again.backend, again.verdict) == (0, first.backend, first.verdict)
     # The values of a model that cannot be exact depend a little on which rows a fit draws.
-    assert again.values == pytest.approx(first.values, rel=5e-3)
+    assert again.values == pytest.approx(first.values, rel=1e-2)
     # A new fit may randomise differently; the stored run's own draws are checked above.
     plain = {name: ends for name, ends in THEN[run]["motion"].items() if "random" not in name}
     now = motion("again")

@@ -31,6 +31,7 @@ class Steps(NamedTuple):
     """How a fit with estimated states would respond to a disturbance of its steps' outcomes."""
 
     log: Log  # the steps, each with its estimated state
+    known: np.ndarray  # (steps, channels) bool: the measurement after each can be believed
     gradients: np.ndarray  # (steps, nv) of the loss, by the velocities after each
     change_under: Callable[[np.ndarray], np.ndarray]  # (steps, nv, k) to (rows, residuals, k)
 

@@ -35,7 +35,7 @@ def dependence(channels: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 def strongest_disturbance(fit: CandidateFit) -> Score:
     """Under estimated states: the score of the best kick to one velocity, by one input."""
     assert fit.steps
-    log, gradients, change_under = fit.steps
+    log, _, gradients, change_under = fit.steps
     inputs = np.hstack([log.states[:, fit.model.task.root_size :], log.episodes.actions])
     # These gradients are correlated in time, so their statistic can only rank the pairs.
     ranking = dependence(gradients, inputs)

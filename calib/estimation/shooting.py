@@ -175,9 +175,8 @@ class MultipleShooting:
             step = _PARAMETER_STEP * self._rng.choice([-1, 1])
             by_value = self._by_parameters(model, at.states, outcomes, step) @ determined
         by_state = self._by_state(simulator, at, outcomes)
-        chain = Chain(
-            segments.starts, weighed(by_state), at.noise * scale, segments.known(at.noise)
-        )
+        known = segments.known(at.noise)
+        chain = Chain(segments.starts, weighed(by_state), at.noise * scale, known)
         # The columns: drawn measurement noise, drawn process noise, the data, and each parameter.
         misfits = np.zeros((*at.states.shape, 3 + by_value.shape[2]))
         misfits[:, :, 0] = self._rng.standard_normal(at.states.shape)
@@ -201,6 +200,7 @@ class MultipleShooting:
                 states=segments.full_states(at.states),
                 settable=np.ones(self.rows, bool),
             ),
+            known[segments.starts + 1],
             (left[segments.starts, -nv:, 2] * scale[:, -nv:]),
             lambda kicks: change_by(np.pad(kicks, ((0, 0), (positions, 0), (0, 0)))),
         )

@@ -104,6 +104,10 @@ def noise_floor(
     assert fit.smoothing and fit.steps
     task, found = fit.model.task, fit.smoothing
     windows = metric.windows(fit.steps.log, task, rng)
+    # Noise hides that a velocity was clipped, so the estimator's own list says which ones were.
+    known = np.pad(fit.steps.known, ((0, 0), (task.root_size, 0)))
+    steps = windows.rows[:, None] + np.arange(windows.actions.shape[1])
+    windows = replace(windows, weights=windows.weights * known[steps])
     deviations = np.hypot(found.noise, found.process_noise * found.spread)
     return windows, metric.error(
         windows, rng.normal(windows.targets, np.pad(deviations, (task.root_size, 0)))

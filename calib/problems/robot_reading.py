@@ -12,7 +12,7 @@ from calib.datasets.robot.joints import Joints
 from calib.datasets.robot.logs import open_logs, read_logs
 from calib.models.mujoco.actuators import command_actuators
 from calib.models.mujoco.parameters import set_values
-from calib.models.mujoco.specs import history_steps
+from calib.models.mujoco.specs import history_steps, let_centres_move
 from calib.models.robot.loading import Robot, load_robot
 from calib.models.robot.task import RobotTask
 from calib.problems.config import FitConfig
@@ -27,6 +27,8 @@ def read_robot(
 ) -> tuple[RobotTask, Log, Reading]:
     robot, tables = robot or load_robot(config), open_logs(sources)
     named = match_inputs(robot, tables[0], config)
+    if config.fix:  # it may move a centre of mass
+        let_centres_move(robot.spec, robot.compile(whole=True))
     model = robot.compile()
     joints = Joints.of(model, robot.joints)
     set_values(model, config.fix)  # trials must not take what the user knows for a mistake

@@ -67,7 +67,7 @@ def parse_xml(
             if reduction == WHOLE:
                 return mujoco.MjModel.from_xml_string(xml, dict(assets))
             spec = reduction.apply(mujoco.MjSpec.from_string(xml, assets=dict(assets)))
-            _let_centres_move(spec, spec.compile())  # a link on a held base can become simple
+            let_centres_move(spec, spec.compile())  # a link on a held base can become simple
             return spec.compile()
     except ValueError as error:
         raise InputError(f"MuJoCo cannot load it: {' '.join(str(error).split())}") from error
@@ -99,7 +99,7 @@ def edit_xml(task: MujocoTask, engine: str, xml: str, values: Mapping[str, float
     spec = mujoco.MjSpec.from_string(xml, assets=dict(task.assets))
     if _has_delay(values):
         _keep_history(spec)
-    _let_centres_move(spec, spec.compile())
+    let_centres_move(spec, spec.compile())
     model = spec.compile()
     whole = stock_model(replace(task, reduction=WHOLE), engine)
     write_model(model, find_parameters(whole, values), list(values.values()))
@@ -144,11 +144,11 @@ def _compiled(
     if total_mass > 0:
         mujoco.mj_setTotalmass(model, total_mass)
     _copy_back(spec, model)
-    _let_centres_move(spec, model)
+    let_centres_move(spec, model)
     return spec, spec.compile()
 
 
-def _let_centres_move(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+def let_centres_move(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """MuJoCo refuses to move the centre of mass of a body that it compiled as "simple"."""
     for body in spec.bodies:
         if model.body_simple[body.id] not in (0, ONLY_SLIDES) and model.body_mass[body.id]:

@@ -17,7 +17,7 @@ _MOSTLY_BEYOND = 0.5  # of the samples; limits that are merely too narrow exclud
 
 
 def detect_conventions(reading: Reading) -> Reading:
-    """The reading that the data decide for, with a finding for each correction and each open question."""
+    """The reading that the data decide for, with findings for what was corrected or is open."""
     reading = choose_units(reading, align)
     if not reading.config.find_conventions:
         return reading
