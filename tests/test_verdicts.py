@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from recording import TRUTH, balancing_demonstrations, record
+from recording import TRUTH, balancing_demonstrations, record, without
 
 import calib
 from benchmarks import systems, wrong_model
@@ -99,6 +99,14 @@ def test_a_body_that_the_model_cannot_fit_is_not_good(system, noise, gap):
     result = wrong_model.measure(1, system, noise, gap)
     assert result["verdict"] != "good" and result["close_draws"] >= 0.95 * wrong_model.DRAWS
     assert "identified" not in {estimate[-1] for estimate in result["estimates"].values()}
+
+
+@pytest.mark.parametrize("env_id", ["InvertedPendulum-v5", "HalfCheetah-v5"])
+def test_a_right_model_is_good_on_a_log_in_half_precision(env_id):
+    log = without(record(env_id, 1500), "infos/qpos", "infos/qvel")
+    log = {k: c.astype(np.float16) if c.dtype.kind == "f" else c for k, c in log.items()}
+    fit = calib.fit(log, replay={"windows": 600})
+    assert fit.verdict == "good" and fit.values["gain"] == pytest.approx(TRUTH["gain"], rel=1e-3)
 
 
 def test_a_fit_that_is_worse_than_the_nominal_model_is_poor():

@@ -8,7 +8,7 @@ import numpy as np
 
 from calib.datasets.log import Log
 from calib.estimation.solver import Solution
-from calib.estimation.windows import DIVERGED
+from calib.estimation.windows import DIVERGED, EXACT_SHARE
 from calib.models.mujoco.model import MujocoModel
 
 _WELL_POSED = 1e-6  # of the largest curvature; along flatter directions a linear step goes astray
@@ -53,8 +53,7 @@ class CandidateFit:
 
     @property
     def is_exact(self) -> bool:
-        """A tenth of the rows may differ: logs have glitches, and old engines rare contacts."""
-        return bool(np.quantile(self.solution.errors, 0.9) < self.exact)
+        return bool(np.quantile(self.solution.errors, EXACT_SHARE) < self.exact)
 
     def at(self, values: np.ndarray) -> Self:
         """With other values, which are too close to change the residuals."""

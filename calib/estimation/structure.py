@@ -30,8 +30,9 @@ _TOWARD = 0.05  # the share of the way to a prediction: little enough to stay li
 _CLEAR = 3.0  # standard errors
 _WEAK_SHARE = 0.01  # of the squared error; noise of 10 to 30% alone gave 0.002 to 0.004
 _CORRELATED, _PREDICTABLE = 4.0, 6.0  # standard errors; high, since every channel is tested
-_DEPENDENT = 45.0  # chi-squared of 8 degrees; chance passes it in one fit of 1,000 of a large body
+_DEPENDENT = 45.0  # chi-squared of 8 degrees; chance passes it in under one fit in 1,000
 _OFTEN = 0.2  # of the steps; noise on actions is cut off at their limits less often
+_NOISE_RANGE = 100.0  # contacts spread the errors of slight noise, but over less than this
 _DEAD_BAND_STEEPNESS = 8.0  # of a tanh that outlines a dead band or a saturation
 
 
@@ -64,7 +65,8 @@ def has_sensor_noise(model: MujocoModel, log: Log, rng: np.random.Generator) -> 
 
 def is_often_exact(residuals: np.ndarray) -> bool:
     """Noise touches every step, so what the other steps leave is then a gap."""
-    return bool((window_errors(residuals) < EXACT).mean() > _OFTEN)
+    low, high = np.quantile(window_errors(residuals), [_OFTEN, 0.95])
+    return bool(low < min(EXACT, high / _NOISE_RANGE))
 
 
 def is_white(windows: Windows, residuals: np.ndarray) -> bool:
@@ -155,10 +157,6 @@ def structure_under_noise(fit: CandidateFit, metric: Metric) -> Structure:
         nudged(model, *candidate.names) for candidate in untried(single_candidates(model), model)
     )
     share = max(map(share_explained, others), default=0)
-    return (
-        "clear"
-        if share > _WEAK_SHARE
-        else "weak"
-        if share or disturbance.explained > _DEPENDENT
-        else "none"
-    )
+    if share > _WEAK_SHARE:
+        return "clear"
+    return "weak" if share or disturbance.explained > _DEPENDENT else "none"

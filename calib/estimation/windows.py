@@ -14,6 +14,7 @@ from calib.simulators.factory import make_simulator
 from calib.simulators.interface import SettableSimulator
 
 EXACT = 1e-3  # a window error below this is rounding, in typical one-step changes
+EXACT_SHARE = 0.9  # of the windows; logs have glitches, and old engines rare contacts
 DIVERGED = 1e3  # the error of a window that blew up: far above any other, yet finite
 _TRIMMED = 0.05  # the share of windows, the worst, that an error leaves out: logs have glitches
 _SAMPLED_ROWS = 2000  # are enough for a quantile
@@ -133,6 +134,12 @@ def trimmed_errors(residuals: np.ndarray) -> np.ndarray:
     """The windows' errors without the worst few, in rising order."""
     errors = np.sort(window_errors(residuals))
     return errors[: len(errors) - int(_TRIMMED * len(errors))]
+
+
+def is_rounding(residuals: np.ndarray) -> bool:
+    """Whether single steps are exact, on average and but for a few."""
+    most = np.quantile(window_errors(residuals), EXACT_SHARE)
+    return bool(max(most, trimmed_errors(residuals).mean()) < EXACT)
 
 
 def paired_steps(log: Log, task: MujocoTask, count: int, rng: np.random.Generator) -> Windows:

@@ -11,7 +11,7 @@ from calib.datasets.log import Finding, Log, split
 from calib.estimation.losses import StepLoss
 from calib.estimation.selection import MAIN_PARAMETERS
 from calib.estimation.solver import ROUNDING, Solution, escape, solve
-from calib.estimation.windows import EXACT, Windows, spread, start_rows, window_errors
+from calib.estimation.windows import EXACT, EXACT_SHARE, Windows, spread, start_rows, window_errors
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.specs import stock_model
 from calib.problems.config import FitConfig
@@ -22,7 +22,6 @@ _SCORED_WINDOWS = 500  # enough to meet a contact that one step in a hundred has
 _RESTARTS = 2  # friction has a false minimum on either side of the true one
 _TRIAL_TOLERANCE = 1e-4  # a tenth of what counts as exact
 _FAR_BETTER = 0.5  # the ratio of errors that overrules a claimed body, or the logged timing
-_EXACT_SHARE = 0.9  # of the windows; logs have glitches, and old engines rare contacts
 _CLEAR = 3.0  # standard errors
 
 
@@ -43,7 +42,7 @@ class VariantFit:
 
     @property
     def is_exact(self) -> bool:
-        return self.exact_share > _EXACT_SHARE
+        return self.exact_share > EXACT_SHARE
 
     @property
     def log_errors(self) -> np.ndarray:

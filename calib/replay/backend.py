@@ -45,7 +45,7 @@ def fit_replay(problem: Problem, settings: ReplayConfig) -> Fit:
             "The log is too short to try further parameters. Record more, or name them in --params."
         )
     advice = bounds_advice(parameters, model.ranges) or advice  # default ranges were widened
-    evaluator = replace(problem.evaluator, fit=fit, structure=structure)
+    evaluator = replace(problem.evaluator, fit=fit if smoothing else None, structure=structure)
     return Fit(model, parameters, spread, details, advice, evaluator)
 
 

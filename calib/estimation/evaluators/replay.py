@@ -20,7 +20,7 @@ from calib.estimation.structure import (
     noise_floor,
     structure_under_noise,
 )
-from calib.estimation.windows import EXACT, Windows, trimmed_errors
+from calib.estimation.windows import Windows, is_rounding
 from calib.models.model import Model
 from calib.models.mujoco.model import MujocoModel
 
@@ -39,7 +39,7 @@ def evaluator_for(loss: Loss, seed: int) -> ReplayEvaluator:
 class ReplayEvaluator:
     loss: Loss  # of the fit, which chooses the metric
     seed: int
-    fit: CandidateFit | None = None  # if it estimated the noise, that noise is assumed
+    fit: CandidateFit | None = None  # with estimated states, whose noise is then assumed
     structure: Structure | None = None  # what the fitted rows showed, if they were examined
 
     def measure(self, nominal: Model, calibrated: Model, log: Log) -> Evidence:
@@ -47,11 +47,11 @@ class ReplayEvaluator:
         evidence = self.from_logged_states(nominal, calibrated, log)
         if evidence.remainder == "rounding":
             return evidence
-        if self.fit and self.fit.smoothing:
+        if self.fit:
             return self._under_noise(nominal, calibrated, log)
         if self.structure == "clear":
             return replace(evidence, remainder="structure")
-        if evidence.remainder == "noise" or self.structure:
+        if evidence.remainder != "structure":
             return evidence
         if self.loss.averages_noise:
             smoothed = self._under_noise(nominal, calibrated, log)
@@ -71,7 +71,7 @@ class ReplayEvaluator:
         remainder: Remainder = "structure"
         if self.loss.averages_noise:
             remainder = "rounding" if unexplained < self.loss.exact else remainder
-        elif trimmed_errors(residuals).max() < EXACT:
+        elif is_rounding(residuals):
             remainder = "rounding"
         elif unexplained < SMALL_ERROR and is_white(windows, residuals):
             remainder = "noise"
@@ -119,4 +119,4 @@ def _can_be_exact(model: MujocoModel, windows: Windows) -> bool:
     """Whether all that remains is an error in the fitted values, as OTED's random search leaves."""
     if not model.free or model.transformer:
         return False
-    return bool(trimmed_errors(solve(model, windows, StepLoss()).residuals).max() < EXACT)
+    return is_rounding(solve(model, windows, StepLoss()).residuals)
