@@ -15,7 +15,7 @@ from benchmarks import systems, wrong_model
 from calib.estimation.assessment import Evidence, Validation, judge
 from calib.estimation.differences import Colouring, jacobian, null_space
 from calib.estimation.estimates import Estimate
-from calib.estimation.evaluators.replay import evaluator_for
+from calib.estimation.evaluators.replay import ReplayEvaluator
 from calib.estimation.patterns import dependence
 from calib.models.parameters import Parameter
 from calib.problems.config import FitConfig
@@ -218,7 +218,7 @@ def test_a_default_range_widens_and_the_users_does_not():
 def test_a_slight_error_in_the_values_is_no_gap(gain, remainder):
     config = FitConfig(backend="oted", params="gain,gravity")
     _, problem, test = pose(balancing_demonstrations(3, gain=1.3, gravity=-13.0), config)
-    measure = evaluator_for(problem.loss, 0).measure
+    measure = ReplayEvaluator(problem.loss, 0).measure
     assert measure(problem.model, problem.model.at([gain, -13.02]), test).remainder == remainder
     with_drag = replace(problem.model.at([gain, -13.02]), fixed={"damping": 1.2})
     assert measure(problem.model, with_drag, test).remainder == "structure"

@@ -11,7 +11,7 @@ from calib.core.errors import InputError
 from calib.datasets.log import Finding
 from calib.datasets.sources import Source
 from calib.estimation.assessment import Validation, Verdict, judge
-from calib.estimation.evaluators.replay import evaluator_for
+from calib.estimation.evaluators.replay import ReplayEvaluator
 from calib.runs.calibration import Calibration
 from calib.runs.folder import Run, load, stored_config
 from calib.runs.rereading import Replay, reread
@@ -50,7 +50,11 @@ def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int 
     calibration = load(run)
     folder = None if isinstance(run, Calibration) else Path(run).expanduser()
     config = replace(stored_config(calibration, folder), threads=threads)
-    checks = [_score(log, reread(calibration, config, folder, log), config.seed) for log in sources]
+    searched = tuple(calibration.parameters) if calibration.backend == "oted" else ()
+    checks = [
+        _score(log, reread(calibration, config, folder, log), config.seed, searched)
+        for log in sources
+    ]
     worst = max(checks, key=lambda c: (_BEST_FIRST.index(c.verdict), c.validation.calibrated_error))
     differ = any(other.verdict != worst.verdict for other in checks)
     return Check(
@@ -63,9 +67,9 @@ def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int 
     )
 
 
-def _score(source: Source, replay: Replay, seed: int) -> LogCheck:
+def _score(source: Source, replay: Replay, seed: int, searched: tuple[str, ...]) -> LogCheck:
     nominal, calibrated, log, loss = replay
-    evidence = evaluator_for(loss, seed).measure(nominal, calibrated, log)
+    evidence = ReplayEvaluator(loss, seed, searched=searched).measure(nominal, calibrated, log)
     verdict, reason = judge(evidence, _ADVICE)
     # A path is kept as it was given, since logs in several folders may share a file name.
     name = str(source) if isinstance(source, str | os.PathLike) else log.episodes.origin.name

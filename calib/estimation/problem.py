@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calib.datasets.log import Log, split
-from calib.estimation.evaluators.replay import ReplayEvaluator, evaluator_for
+from calib.estimation.evaluators.replay import ReplayEvaluator
 from calib.estimation.losses import Loss
 from calib.estimation.selection import CandidateStage
 from calib.models.model import Model
@@ -39,7 +39,7 @@ class Problem:
     @property
     def evaluator(self) -> ReplayEvaluator:
         """It serves unless the backend's fit brings its own."""
-        return evaluator_for(self.loss, self.seed)
+        return ReplayEvaluator(self.loss, self.seed)
 
     @cached_property
     def _parts(self) -> tuple[Log, Log]:

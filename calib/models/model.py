@@ -134,11 +134,18 @@ class Model:
                 raise InputError(
                     f"--tie {pattern} must name free parameters of one kind, none tied already."
                 )
+            if any(parameter.allowed for parameter in group):
+                raise InputError(f"--tie {pattern} cannot join parameters that --allowed names.")
             targets = tuple(target for parameter in group for target in parameter.targets)
             members = tuple(parameter.name for parameter in group)
             one = replace(group[0], name=pattern, targets=targets, tied=members)
+            if stated := [self.ranges[name] for name in members if name in self.ranges]:
+                low, high = max(ends[0] for ends in stated), min(ends[1] for ends in stated)
+                if low >= high:
+                    raise InputError(f"--tie {pattern} joins ranges of --bounds that do not meet.")
+                one = replace(one, low=low, high=high, keeps_range=True)
             free = [one if p is group[0] else p for p in free if p.name not in members[1:]]
-            starts[pattern] = starts[members[0]]
+            starts[pattern] = min(max(starts[members[0]], one.low), one.high)
         return replace(self, free=tuple(free)).at(starts[parameter.name] for parameter in free)
 
     def require_free(self) -> None:

@@ -67,6 +67,11 @@ class Parameter:
         """Values closer than this are the same to any solver."""
         return 1e-4 * self.scale
 
+    @property
+    def may_switch_off(self) -> bool:
+        """Whether 0 is valid, and within any range that the user gave."""
+        return self.can_be_off and not (self.keeps_range and self.low > 0)
+
     def is_at_bound(self, value: float) -> bool:
         return min(value - self.low, self.high - value) < self.resolution
 

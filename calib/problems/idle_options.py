@@ -3,8 +3,10 @@
 from dataclasses import fields
 from functools import partial
 
+from calib.core.errors import InputError
 from calib.core.jobs.pool import Pool
 from calib.core.options import changed_flags, refuse_flags
+from calib.estimation.problem import Problem
 from calib.models.robot.config import RobotConfig
 from calib.models.task import Task
 from calib.problems.backends import GROUNDINGS, fits_parameters
@@ -40,6 +42,16 @@ def refuse_idle_options(
         refuse(("policy", "device"), f"{used}, which runs no network. Choose another backend")
     if config.policy:
         refuse(["oted.behaviour"], "no policy is learned where one is given. Drop --policy")
+
+
+def refuse_idle_bounds(config: FitConfig, problem: Problem) -> None:
+    searched = {name for parameter in problem.model.free for name in parameter.members}
+    searched.update(name for stage in problem.candidates for each in stage for name in each.names)
+    for pattern in config.bounds:
+        if searched.isdisjoint(parameter.name for parameter in problem.model.find([pattern])):
+            raise InputError(
+                f"--bounds names {pattern}, which is not being fitted. Add it to --params."
+            )
 
 
 def refuse_idle_reading(config: FitConfig, are_logs: bool = False) -> None:

@@ -26,7 +26,7 @@ from calib.models.task import Task
 from calib.problems.backends import choose_backend, default_names, fits_parameters
 from calib.problems.config import FitConfig
 from calib.problems.detection import detect, identify
-from calib.problems.idle_options import refuse_idle_options
+from calib.problems.idle_options import refuse_idle_bounds, refuse_idle_options
 from calib.problems.variants import matching_tasks
 
 
@@ -40,7 +40,9 @@ def pose(
         require_logs(dataset)
         backend = choose_backend(None, None, config)
         refuse_idle_options(config, backend, None, pool)
-        return backend, *pose_robot(dataset, config, fits_parameters(backend, config))
+        problem, test = pose_robot(dataset, config, fits_parameters(backend, config))
+        refuse_idle_bounds(config, problem)
+        return backend, problem, test
     episodes = load_dataset(dataset, config.max_rows)
     task = other_task(episodes, config)
     backend = choose_backend(episodes, task, config)
@@ -53,6 +55,7 @@ def pose(
     else:
         problem, test = pose_episodes(episodes, task, config, free)
     refuse_normalised(problem.log)
+    refuse_idle_bounds(config, problem)
     return backend, problem, test
 
 

@@ -21,6 +21,8 @@ from calib.problems.conventions.reading import Reading
 from calib.problems.force_limits import review_limits
 from calib.problems.robot_inputs import match_inputs
 
+_OTHER_ZERO = np.pi / 4  # rad; a smaller offset is an encoder's error, and no other convention
+
 
 def read_robot(
     sources: Any, config: FitConfig, robot: Robot | None = None
@@ -30,8 +32,9 @@ def read_robot(
     if config.fix:  # it may move a centre of mass
         let_centres_move(robot.spec, robot.compile(whole=True))
     model = robot.compile()
-    joints = Joints.of(model, robot.joints)
+    own_zeros = model.qpos0.copy()
     set_values(model, config.fix)  # trials must not take what the user knows for a mistake
+    joints = Joints.of(model, robot.joints)
     raw = without_frozen(read_logs(tables, joints.layout, named), joints)
     timestep = None if robot.from_urdf else model.opt.timestep
     reading = detect_conventions(Reading(raw, joints, model, timestep, config, named))
@@ -40,7 +43,8 @@ def read_robot(
 
     beyond = joints.beyond_limits(logs.joined("qpos") - reading.offsets)
     robot.lift_limits([name for name, over in zip(robot.joints, beyond, strict=True) if over])
-    _convert_command_ranges(robot, reading)
+    stated = (model.qpos0 - own_zeros)[model.jnt_qposadr[joints.ids]]
+    _convert_command_ranges(robot, reading, reading.offsets + stated * (abs(stated) > _OTHER_ZERO))
     limits = review_limits(robot, reading)
     task = robot.task(robot.match_period(reading.period), episodes.observations, episodes.actions)
     log = replace(
@@ -52,10 +56,10 @@ def read_robot(
     return task, log, reading
 
 
-def _convert_command_ranges(robot: Robot, reading: Reading) -> None:
+def _convert_command_ranges(robot: Robot, reading: Reading, offsets: np.ndarray) -> None:
     """Commands keep the log's zeros and units, so the ranges that clamp them must follow."""
     joints = reading.joints
-    shifts = np.where(joints.servos, reading.offsets[joints.driven], 0)
+    shifts = np.where(joints.servos, offsets[joints.driven], 0)
     for index in np.flatnonzero(reading.model.actuator_ctrllimited).tolist():
         name = joints.layout.driven[index][0]
         gain = reading.starts.get(f"gain:{name}", 1.0)

@@ -72,7 +72,7 @@ def _sticking(model: MujocoModel) -> MujocoModel | None:
 
 def _started_at(model: MujocoModel, starts: Mapping[str, float], config: FitConfig) -> MujocoModel:
     """Search around the offsets and gains that the log's conventions imply, with no prior."""
-    stated = {p.name for p in model.find([*config.init, *config.bounds])}
+    stated = {p.name for p in model.find(config.init)}
     free, point = list(model.free), list(model.point)
     for index, parameter in enumerate(model.free):
         if (value := starts.get(parameter.name)) is None or parameter.name in stated:
@@ -82,6 +82,7 @@ def _started_at(model: MujocoModel, starts: Mapping[str, float], config: FitConf
             low, high = value / _GAIN_REACH, value * _GAIN_REACH
         else:
             low, high = value - _OFFSET_REACH, value + _OFFSET_REACH
+        low, high = model.ranges.get(parameter.name, (low, high))
         free[index], point[index] = replace(parameter, low=low, high=high, prior=math.inf), value
     return replace(model, free=tuple(free)).at(point)
 

@@ -1,6 +1,7 @@
 """The timing of a body's dataset, by trial: the actions' alignment, and the control period."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,15 @@ _FEWEST_TO_SHIFT = 3  # steps in an episode; a shift costs each episode a row
 def best_aligned(episodes: Episodes, variants: list[Variant], config: FitConfig) -> VariantFit:
     """The best variant, with the actions moved by a step if that replays far better."""
     logged = best_variant(episodes, variants, config, shift=0)
-    if logged.is_exact or np.median(episodes.lengths) < _FEWEST_TO_SHIFT:
+    if logged.is_exact:
+        return logged
+    # MuJoCo's least delay is a timestep, so a trial cannot find by itself that there is none.
+    free = logged.model.free
+    if len(free) > 1 and any(p.name == "delay" and p.may_switch_off for p in free):
+        undelayed = replace(config, fix={**config.fix, "delay": 0.0})
+        if clearly_better(best_variant(episodes, variants, undelayed, shift=0), logged):
+            return best_aligned(episodes, variants, undelayed)
+    if np.median(episodes.lengths) < _FEWEST_TO_SHIFT:
         return logged
     closest = [(logged.model.task, logged.model.engine)]
     shifted = {shift: best_variant(episodes, closest, config, shift) for shift in (-1, 1)}

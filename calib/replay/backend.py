@@ -44,7 +44,9 @@ def fit_replay(problem: Problem, settings: ReplayConfig) -> Fit:
         advice = (
             "The log is too short to try further parameters. Record more, or name them in --params."
         )
-    advice = bounds_advice(parameters, model.ranges) or advice  # default ranges were widened
+    # Default ranges were widened, so only the user's can hold a value back.
+    bounded = [p.name for p in model.free if model.ranges.keys() & p.members]
+    advice = bounds_advice(parameters, bounded) or advice
     evaluator = replace(problem.evaluator, fit=fit if smoothing else None, structure=structure)
     return Fit(model, parameters, spread, details, advice, evaluator)
 

@@ -77,10 +77,12 @@ class Search:
             return _SHOOTING_STEPS._replace(most=math.inf)
         return self.loss.counts(self.model.task)
 
-    def _estimator(self, log: Log, count: int, shooting: bool) -> Estimator:
+    def _estimator(
+        self, log: Log, count: int, shooting: bool, model: MujocoModel | None = None
+    ) -> Estimator:
         count = min(count, self.most_windows)
         if shooting:
-            return MultipleShooting(log, self.model, count, self.rng)
+            return MultipleShooting(log, model or self.model, count, self.rng)
         return PredictionError(log, self.model.task, self.loss, count, self.rng)
 
     def _select(self, start: MujocoModel, shooting: bool) -> tuple[CandidateFit, list[str]]:
@@ -122,7 +124,7 @@ class Search:
     def _sharpen(self, fit: CandidateFit) -> CandidateFit | None:
         """Estimated states give sharper values, but only if little more than noise is left."""
         log, metric = self.problem.log, metric_for(self.loss)
-        first = MultipleShooting(log, fit.model, _SHOOTING_STEPS.first, self.rng)
+        first = self._estimator(log, _SHOOTING_STEPS.first, True, fit.model)
         fit = first.solve(fit.model)
         assert fit.smoothing
         # With the process noise at its tightest, only the breaks in the chain are more than noise.
@@ -132,7 +134,7 @@ class Search:
         if self.problem.preferred and structure_under_noise(fit, metric) == "clear":
             model = self._preferred(fit)
             fit = fit if model is fit.model else first.solve(model, fit)
-        return MultipleShooting(log, fit.model, int(_SHOOTING_STEPS.most), self.rng).extend(fit)
+        return self._estimator(log, int(_SHOOTING_STEPS.most), True, fit.model).extend(fit)
 
     def _preferred(self, fit: CandidateFit) -> MujocoModel:
         """Where no variant is exact, take the preferred one, unless it is surely worse."""
@@ -171,7 +173,8 @@ def _switch_off(fit: CandidateFit, estimator: Estimator) -> CandidateFit:
     """MuJoCo has no delay between none and one timestep, so at that bound, try none."""
     model = fit.model
     for parameter, value in zip(model.free, model.point, strict=True):
-        if parameter.can_be_off and value <= _AT_LOW_END * parameter.low and len(model.free) > 1:
+        is_least = value <= _AT_LOW_END * parameter.low
+        if parameter.may_switch_off and is_least and len(model.free) > 1:
             off = replace(model.without(parameter.name), fixed={**model.fixed, parameter.name: 0.0})
             simpler = estimator.solve(off, fit)
             return fit if is_clear(simpler, simpler.gains(model)) else simpler

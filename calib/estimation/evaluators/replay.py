@@ -31,16 +31,13 @@ _PROCESS_NOISE_SHARE = 0.5  # of a gap; the states absorb the rest as if it were
 _NEGLIGIBLE = 0.03  # of the motion: what an error of about 1% in the values leaves
 
 
-def evaluator_for(loss: Loss, seed: int) -> ReplayEvaluator:
-    return ReplayEvaluator(loss, seed)
-
-
 @dataclass(frozen=True)
 class ReplayEvaluator:
     loss: Loss  # of the fit, which chooses the metric
     seed: int
     fit: CandidateFit | None = None  # with estimated states, whose noise is then assumed
     structure: Structure | None = None  # what the fitted rows showed, if they were examined
+    searched: tuple[str, ...] = ()  # fixed values that came from a random search, and so are rough
 
     def measure(self, nominal: Model, calibrated: Model, log: Log) -> Evidence:
         assert isinstance(calibrated, MujocoModel)
@@ -78,7 +75,7 @@ class ReplayEvaluator:
         elif (
             unexplained < _NEGLIGIBLE
             and self.structure is None
-            and _can_be_exact(calibrated, windows)
+            and _can_be_exact(calibrated.freeing(*self.searched), windows)
         ):
             remainder = "uncertainty"
         validation = Validation(before, after, windows.actions[..., 0].size, metric.unit)

@@ -50,10 +50,8 @@ class MujocoModel(Model):
     def moved_to(self, other: MujocoModel) -> Self:
         """The same parameters and values, on the other's version of the body and its engine."""
         found = {p.name: p for p in other.find(p.name for p in self.free if not p.tied)}
-        free = tuple(
-            replace(found.get(p.name, p), low=p.low, high=p.high, keeps_range=p.keeps_range)
-            for p in self.free
-        )
+        pairs = ((p, found.get(p.name, p)) for p in self.free)
+        free = tuple(replace(p, nominal=new.nominal, targets=new.targets) for p, new in pairs)
         return replace(self, task=other.task, engine=other.engine, free=free)
 
     def compile(self) -> mujoco.MjModel:

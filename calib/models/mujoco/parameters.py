@@ -196,6 +196,9 @@ def read_value(model: mujoco.MjModel, parameter: Parameter) -> float:
     """The parameter's present value, going by most of the entries that it sets."""
     for target in parameter.targets:
         if (used := target.per_unit != 0).any():
+            if target.adds:  # a spread of mass, which is in two moments and not in the third
+                moments = model.body_inertia[target.per_kg_of] / model.body_mass[target.per_kg_of]
+                return float(moments @ np.where(used, 0.5, -0.5) / target.per_unit.max())
             held = model_field(model, target.field).flat[target.entries] - target.base
             value = float(np.median(held[used] / target.per_unit[used]))
             return 1 / value if target.reciprocal else value

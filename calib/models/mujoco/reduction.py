@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import mujoco
+import numpy as np
 
 from calib.models.mujoco.actuators import INPUTS
 
@@ -18,6 +19,8 @@ class Reduction:
             return spec
         spec = spec.copy()
         free = [joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
+        if self.holds_base and free:
+            _exclude_first_links(spec, free[0].parent)
         for item in (*free[: self.holds_base], *spec.keys):  # keyframes have the whole's sizes
             spec.delete(item)
         idle = sum(INPUTS[name] for name in self.idle_inputs)
@@ -28,6 +31,19 @@ class Reduction:
             first = inputs & -inputs  # the lowest bit, which every actuator keeps
             actuator.ctrlspec = first | (inputs & ~idle)
         return spec
+
+
+def _exclude_first_links(spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
+    """MuJoCo keeps a link from colliding with its parent, unless the parent is held still."""
+    model = spec.compile()
+    if model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_FILTERPARENT:
+        return
+    welds, names = model.body_weldid, dict[int, str]()
+    for body in spec.bodies:
+        body.name = names[body.id] = body.name or f"body{body.id}"
+    for held in np.flatnonzero(welds == base.id).tolist():
+        for link in np.flatnonzero(welds[model.body_parentid[welds]] == base.id).tolist():
+            spec.add_exclude(bodyname1=names[held], bodyname2=names[link])
 
 
 WHOLE = Reduction()

@@ -21,6 +21,7 @@ from calib.problems.conventions.clock import clock_from_velocities
 from calib.problems.conventions.orders import usual_orders
 from calib.problems.conventions.reading import Reading
 
+_SECONDS_TO_FOLLOW = 1.0  # in a shorter log, a servo may not yet have reached its target
 _VELOCITY_UNITS = (1.0, DEGREE, 1 / DEGREE, TURN / 60)  # the last is a revolution a minute
 _LAGS = np.linspace(0, 0.2, 6)  # s; a servo follows its target within this time
 _MOST_ROWS = 5000  # are enough for a correlation
@@ -87,7 +88,7 @@ def _align_targets(reading: Reading) -> Reading:
         target, position = factors[servo] * targets[:, servo], positions[:, joint]
         if found := _target_unit(reading, joint, target, position):
             factors[servo], shifts[servo] = factors[servo] * found[0], factors[servo] * found[1]
-        else:
+        elif len(target) * reading.period >= _SECONDS_TO_FOLLOW:
             reading = reading.undecided(
                 1,
                 f"column moves {target.std() / position.std():.3g} times as far as the joint "

@@ -142,6 +142,10 @@ class Reading:
         added = set(other.starts) - set(self.starts)
         if added and added & {p.name for p in find_parameters(self.model, self.given.fix)}:
             return "fix"
+        for pattern, (low, high) in self.given.bounds.items():
+            bounded = added & {p.name for p in find_parameters(self.model, [pattern])}
+            if any(not low <= other.starts[name] <= high for name in bounded):
+                return "bounds"
         for option in Conversion._fields:
             given, found = (
                 stated(option, self.raw, self.joints, c) for c in (self.given, other.config)

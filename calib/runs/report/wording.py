@@ -73,6 +73,7 @@ def facts(calibration: Calibration) -> list[tuple[str, str]]:
         )
     if (difference := calibration.details.get("export_difference")) is not None:
         text = f"reloaded in plain MuJoCo, model.xml moves as fitted to within {difference:.1g}"
+        text += ", with its base held" * bool(calibration.env_options.get("holds_base"))
         lines.append(("Export", f"{text}; changes.txt lists what differs from your model"))
     for name, pairs in calibration.weights.items():
         shown = [f"{value:g} ({weight:.0%})" for value, weight in pairs if weight >= _LEAST_WEIGHT]
