@@ -103,6 +103,24 @@ def test_a_level_generator_is_fitted_and_trains_an_agent(env, gpu):
     assert without_a_gpu("evaluate", "agent", "--run=run") == 0
 
 
+def test_a_seed_repeats_a_fit_to_images(gpu):
+    calib.collect(test_levels.GREY, "log.hdf5", 4000, test_levels.TRUTH)
+    oted = test_levels.TINY | {"behaviour_updates": 100}
+    first, second = (calib.fit("log.hdf5", oted=oted, device="cuda") for _ in range(2))
+    assert first == second
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_caller_keeps_its_gpu_settings(device, gpu, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    torch.rand(1, device="cuda")
+    state = torch.cuda.get_rng_state()
+    calib.learn(None, "agent", env="InvertedPendulum-v5", steps=1, device=device)
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+    assert torch.backends.cudnn.benchmark and not torch.backends.cudnn.deterministic
+
+
 @pytest.mark.parametrize(("algo", "steps"), [("ppo", 80_000), ("trpo", 80_000), ("sac", 16_000)])
 def test_an_agent_learns_and_continues_on_either_device(algo, steps, gpu):
     command = ["learn", "--env=InvertedPendulum-v5", f"--algo={algo}", "--out=agent"]

@@ -17,13 +17,18 @@ def torch_settings(device: str, threads: int) -> Iterator[None]:
     """Use `threads` (0 leaves torch's choice), and give the caller its own settings back after."""
     if device != "cpu" and not getattr(torch, device).is_available():
         raise InputError(f"PyTorch finds no {device} device here. Use --device cpu.")
-    before = torch.get_num_threads()
+    cudnn = torch.backends.cudnn
+    before, choices = torch.get_num_threads(), (cudnn.deterministic, cudnn.benchmark)
+    # Seeding PyTorch seeds every GPU, even for a run on the CPU.
+    gpus = torch.cuda.device_count() if device == "cuda" or torch.cuda.is_initialized() else 0
     torch.set_num_threads(threads or before)
+    cudnn.deterministic, cudnn.benchmark = True, False  # or a seed does not repeat a CNN's training
     try:
-        with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
+        with torch.random.fork_rng(range(gpus)):
             yield
     finally:
         torch.set_num_threads(before)
+        cudnn.deterministic, cudnn.benchmark = choices
 
 
 @contextmanager
