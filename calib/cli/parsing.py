@@ -12,6 +12,7 @@ from calib.core.files import naming_config, reading
 
 ROBOT_FLAGS = {
     "columns": "What the logs' columns hold, as in time=t,qpos=pos{},qvel=vel{},ctrl=tau{}.",
+    "topics": "The only topics of a bag to read, as in /joint_states,/arm_controller/commands.",
     "degrees": "The logs' angles are in degrees. `--degrees false` says that they are radians.",
     "normalised": "Positions are LeRobot's -100 to 100 of a joint's range (a gripper: 0 to 100).",
     "sign": "Joints or columns that count the other way than the model, as in elbow=-1.",

@@ -16,6 +16,7 @@ from calib.datasets.columns import KEYS, from_columns
 from calib.datasets.d4rl import read_d4rl
 from calib.datasets.downloads import resolve_id
 from calib.datasets.episodes import Episodes, Origin, concatenate
+from calib.datasets.log_files import is_log, logs_in
 from calib.datasets.npz import read_npz
 
 type Source = str | os.PathLike[str] | Mapping[str, Any] | Episodes
@@ -44,10 +45,8 @@ def are_logs(source: Source | Sequence[Source]) -> bool:
     if not isinstance(first, str | os.PathLike):
         return False
     path = Path(first).expanduser()
-    tabular = path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
-    return (tabular or (path / "meta" / "info.json").is_file()) and not minari.find_data_folder(
-        path
-    )
+    is_or_holds_one = is_log(path) or (path.is_dir() and bool(logs_in(path)))
+    return is_or_holds_one and not minari.find_data_folder(path)
 
 
 def require_logs(source: Source | Sequence[Source]) -> None:

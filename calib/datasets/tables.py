@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -28,16 +28,25 @@ class Table:
     columns: list[str]  # in lower case; entry i of a list column is `NAME[i]`
     read: Callable[[Sequence[str]], np.ndarray]  # (rows, those columns), NaN where empty
     read_text: Callable[[Sequence[str]], np.ndarray]  # the same as strings, "" where empty
+    format: Literal["table", "LeRobot", "bag"] = "table"
+    # Where the file says which joint a column is of: by family, as `position_{}`, and then by that
+    # name, the column. The positions' family is the first.
+    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    facts: Sequence[tuple[str, str]] = ()  # for `calib inspect`
+    absent: str = ""  # why it has no commands, where its format can tell
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path, first_number: int = 1) -> Table:
+    """With no header, the columns are named by their numbers."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. With --model, give CSV, TSV or Parquet logs.")
     if path.stat().st_size > MOST_BYTES:
         raise _too_large(path)
     try:
         return (
-            _open_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _open_text(path)
+            _open_parquet(path)
+            if path.suffix.lower() in (".parquet", ".pq")
+            else _open_text(path, first_number)
         )
     except (pa.ArrowException, csv.Error) as error:
         raise InputError(f"{path} cannot be read as a table ({error}). Export it again.") from error
@@ -55,10 +64,12 @@ def _too_large(path: Path) -> InputError:
 
 
 def _open_parquet(path: Path) -> Table:
-    file, places = pyarrow.parquet.ParquetFile(path), dict[str, tuple[str, int | None]]()
-    if file.metadata.num_rows > MOST_ROWS:
-        raise _too_large(path)
-    for row in next(file.iter_batches(1), pa.table({})).to_pylist():
+    places = dict[str, tuple[str, int | None]]()
+    with pyarrow.parquet.ParquetFile(path) as file:  # a dataset may have thousands of files
+        if file.metadata.num_rows > MOST_ROWS:
+            raise _too_large(path)
+        first = next(file.iter_batches(1), pa.table({})).to_pylist()
+    for row in first:
         for name, value in row.items():
             entries = range(len(value)) if isinstance(value, list) else [None]
             places |= {normalise(name if i is None else f"{name}[{i}]"): (name, i) for i in entries}
@@ -66,7 +77,8 @@ def _open_parquet(path: Path) -> Table:
     def cells(names: Sequence[str], kind: pa.DataType) -> list[pa.ChunkedArray]:
         wanted, columns = [places[name] for name in names], []
         try:
-            table = file.read(list({name for name, _ in wanted}))
+            with pyarrow.parquet.ParquetFile(path) as file:
+                table = file.read(list({name for name, _ in wanted}))
             for name, entry in wanted:
                 column = table[name] if entry is None else pc.list_element(table[name], entry)
                 columns.append(column.cast(kind, safe=False))
@@ -82,16 +94,18 @@ def _open_parquet(path: Path) -> Table:
     )
 
 
-def _open_text(path: Path) -> Table:
+def _open_text(path: Path, first_number: int) -> Table:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [file.readline(_LONGEST_LINE) for _ in range(_HEAD_LINES)]
-    layouts = [found for delimiter in "\t;," if (found := _find_header(lines, delimiter))]
+    layouts = [found for delimiter in "\t;, " if (found := _find_header(lines, delimiter))]
     if not layouts:
         raise InputError(
-            f"{path} has no line of column names followed by rows of numbers. Save it as UTF-8 "
+            f"{path} has no rows of numbers. Save it as UTF-8 "
             "text, with commas, semicolons or tabs between the columns."
         )
-    delimiter, header, first_row = layouts[0]
+    delimiter, header, first_row = min(layouts, key=lambda layout: not any(layout[1]))
+    if not any(header):
+        header = [str(number) for number, _ in enumerate(header, first_number)]
 
     def cells(names: Sequence[str]) -> list[pa.ChunkedArray]:
         if twice := [name for name in names if header.count(name) > 1]:
@@ -112,7 +126,10 @@ def _texts(columns: list[pa.ChunkedArray]) -> np.ndarray:
 
 
 def _find_header(lines: list[str], delimiter: str) -> tuple[str, list[str], int] | None:
-    """The names are above the first full row of numbers, perhaps with a line of units between."""
+    """The names are above the first full row of numbers, perhaps with a line of units between.
+
+    They are empty where there are none. Spaces are read only as `numpy.savetxt` writes them.
+    """
     rows = [
         [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
         for line in lines
@@ -124,8 +141,10 @@ def _find_header(lines: list[str], delimiter: str) -> tuple[str, list[str], int]
             above = [  # a trailing delimiter may add one cell to either line
                 other for other in rows[:number] if any(other) and abs(len(other) - len(row)) < 2
             ]
-            if not above:
-                return None
+            if delimiter == " " and not all(map(_NUMBER.fullmatch, row)):
+                continue
+            if not above or delimiter == " ":
+                return delimiter, [""] * len(row), number
             header = max(reversed(above), key=lambda names: len(set(names) - {""}))
             names = [normalise(name.removeprefix("#")) for name in header]
             return delimiter, [*names, ""][: len(row)], number

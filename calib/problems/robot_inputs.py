@@ -6,6 +6,7 @@ from dataclasses import replace
 from calib.core.errors import InputError
 from calib.datasets.robot.columns import Layout, find_columns, find_further_input
 from calib.datasets.robot.joints import Joints
+from calib.datasets.robot.logs import name_joints
 from calib.datasets.tables import Table
 from calib.models.mujoco.actuators import INPUTS, command_actuators, command_inputs
 from calib.models.robot.loading import Robot
@@ -17,6 +18,7 @@ def match_inputs(robot: Robot, table: Table, config: FitConfig) -> FitConfig:
     model = robot.compile()
     if model.actuator_ctrlnum.max() == 1:
         return config
+    table, _ = name_joints(table, robot.joints, config)
 
     def layout_of(robot: Robot) -> Layout:
         return Joints.of(robot.compile(), robot.joints).layout

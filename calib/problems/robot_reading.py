@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from calib.core.errors import InputError
 from calib.datasets.log import Log
-from calib.datasets.robot.checks import check_velocities, excitation
+from calib.datasets.robot.checks import check_velocities, copied_commands, excitation
+from calib.datasets.robot.files import open_logs
 from calib.datasets.robot.frozen import without_frozen
 from calib.datasets.robot.joints import Joints
-from calib.datasets.robot.logs import open_logs, read_logs
+from calib.datasets.robot.logs import read_logs
 from calib.models.mujoco.actuators import command_actuators
 from calib.models.mujoco.parameters import set_values
 from calib.models.mujoco.specs import history_steps, let_centres_move
@@ -27,7 +29,7 @@ _OTHER_ZERO = np.pi / 4  # rad; a smaller offset is an encoder's error, and no o
 def read_robot(
     sources: Any, config: FitConfig, robot: Robot | None = None
 ) -> tuple[RobotTask, Log, Reading]:
-    robot, tables = robot or load_robot(config), open_logs(sources)
+    robot, tables = robot or load_robot(config), open_logs(sources, config)
     named = match_inputs(robot, tables[0], config)
     if config.fix:  # it may move a centre of mass
         let_centres_move(robot.spec, robot.compile(whole=True))
@@ -36,6 +38,11 @@ def read_robot(
     set_values(model, config.fix)  # trials must not take what the user knows for a mistake
     joints = Joints.of(model, robot.joints)
     raw = without_frozen(read_logs(tables, joints.layout, named), joints)
+    for finding in copied_commands(raw):
+        raise InputError(
+            f"In {raw.name}, {finding}, and not what the motors were told. Record the targets that "
+            "are sent to them."
+        )
     timestep = None if robot.from_urdf else model.opt.timestep
     reading = detect_conventions(Reading(raw, joints, model, timestep, config, named))
     logs, episodes = reading.logs, reading.log.episodes

@@ -12,6 +12,7 @@ STILL = 0.02  # rad or m; a joint with a smaller extent shows little but its enc
 CORRELATED = 0.9  # two signals with more are taken for one motion, in whatever units
 SAME_UNIT = (0.7, 1.4)  # the ratios that filtering and noise can give two readings of one motion
 _SPAN = 5  # samples over which a change in position outweighs the encoder's noise
+_COPIED = 0.9  # of the rows in which a joint moves; no real servo is exactly on its target so often
 _ONE_WAY = 0.05  # of the travel in the other direction; so little is noise or settling
 
 
@@ -53,6 +54,24 @@ def check_velocities(logs: Logs) -> None:
                 f"position changes. {clock * bool(ratio > 0)}Check --rate or --time_unit, give the "
                 "column's --scale or --sign, or leave velocities out with --columns qvel=none."
             )
+
+
+def copied_commands(logs: Logs) -> list[Finding]:
+    """Some recorders fill the commands with the positions, which then say nothing of a motor."""
+    if logs.joined("ctrl").shape != logs.joined("qpos").shape:
+        return []
+    for shift, which in ((1, "next"), (0, "same")):
+        equal, moving = 0, 0
+        for stretch in logs.stretches:
+            positions, commands = stretch["qpos"], stretch["ctrl"][:-1]
+            moves = np.diff(positions, axis=0).any(axis=1)
+            copies = (commands == positions[shift:][: len(commands)]).all(axis=1)
+            equal += int(copies[moves].sum())
+            moving += int(moves.sum())
+        if equal > _COPIED * moving:
+            message = f"rows have as their command only the {which} row's position"
+            return [Finding("copied_commands", equal, message)]
+    return []
 
 
 def excitation(logs: Logs, layout: Layout) -> list[Finding]:

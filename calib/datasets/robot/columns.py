@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from calib.core.errors import InputError
@@ -55,6 +56,12 @@ def find_columns(
     return {role: names for role, names in found.items() if names}
 
 
+@cache
+def is_about_commands(name: str) -> bool:
+    words = {word.removesuffix("s") for word in re.findall("[a-z]+", name.lower())}
+    return bool(words & {word.removesuffix("s") for word in _DESIRED | _COMMAND} - {"control"})
+
+
 def count_joints(header: Sequence[str], given: Mapping[str, str]) -> int:
     """With no model to ask: the size of the numbered family that holds positions."""
     families = Counter(re.sub(r"\d+(?=\D*$)", "{}", name) for name in header)
@@ -71,6 +78,11 @@ def count_joints(header: Sequence[str], given: Mapping[str, str]) -> int:
 
 
 def _listing(header: Sequence[str]) -> str:
+    if all(name.isdigit() for name in header):
+        return (
+            f"It has no header, so give its {len(header)} columns by number, as in --columns "
+            "time=1,qpos=2-4,ctrl=5+6+7."
+        )
     patterns = dict.fromkeys(re.sub(r"\d+", "{}", name) for name in header if name)
     return f"It has: {', '.join(list(patterns)[:_MOST_LISTED])}."
 

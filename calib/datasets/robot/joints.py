@@ -51,9 +51,9 @@ class Joints:
         )
 
     @classmethod
-    def numbered(cls, count: int) -> Joints:
+    def unmodelled(cls, names: list[str]) -> Joints:
         """With no model to ask: joints with no limits, each with one command."""
-        names, unknown = [f"#{n + 1}" for n in range(count)], np.zeros(count, bool)
+        count, unknown = len(names), np.zeros(len(names), bool)
         layout = Layout(names, [(name, number) for number, name in enumerate(names)])
         unlimited = np.tile([-np.inf, np.inf], (count, 1))
         return cls(

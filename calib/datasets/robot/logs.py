@@ -1,10 +1,7 @@
 """A robot's log files as episodes, with what is wrong with them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +10,9 @@ from calib.core.progress import progress_bar
 from calib.datasets.columns import check_size
 from calib.datasets.log import Finding
 from calib.datasets.robot.columns import Layout, find_columns
-from calib.datasets.robot.names import with_joint_names
+from calib.datasets.robot.names import with_joint_names, with_labels
 from calib.datasets.robot.timing import REGULAR, Timing, episodes_in, measure_timing
-from calib.datasets.tables import Table, open_table
+from calib.datasets.tables import Table
 from calib.models.robot.config import SECONDS, RobotConfig
 
 type Stretch = dict[str, np.ndarray]  # for each role that the logs have, (samples, its columns)
@@ -33,24 +30,26 @@ class Logs:
     stretches: list[Stretch]
     timing: Timing
     findings: list[Finding]
+    format: str = "table"
+    facts: Sequence[tuple[str, str]] = ()  # of the first file
 
     def joined(self, role: str) -> np.ndarray:
         return np.concatenate([stretch[role] for stretch in self.stretches])
 
 
-def open_logs(sources: Any) -> list[Table]:
-    sources = sources if isinstance(sources, list | tuple) else [sources]
-    if not sources or not all(isinstance(source, str | os.PathLike) for source in sources):
-        raise InputError("No log was given. With --model, name CSV, TSV or Parquet files.")
-    paths = [Path(source).expanduser() for source in sources]
-    # A LeRobot dataset is a folder, with its frames under data/.
-    found = [sorted(path.glob("data/**/*.parquet")) or [path] for path in paths]
-    return [open_table(path) for group in found for path in group]
+def name_joints(
+    table: Table, joints: Sequence[str], config: RobotConfig
+) -> tuple[Table, Finding | None]:
+    if table.labels and not joints[0].startswith("#"):  # with no model, joints have only numbers
+        return with_labels(table, joints, config.columns)
+    return with_joint_names(table, joints)
 
 
 def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> Logs:
     name = tables[0].name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
-    named = [with_joint_names(table, layout.joints) for table in tables]
+    if absent := next((t.absent for t in tables if t.absent and "ctrl" not in config.columns), ""):
+        raise InputError(absent)
+    named = [name_joints(table, layout.joints, config) for table in tables]
     tables = [table for table, _ in named]
     columns, files, rows = _shared_columns(tables, layout, config, name), [], 0
     with progress_bar("Reading", len(tables), " files") as bar:
@@ -86,7 +85,8 @@ def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> L
             f"rows are unevenly timed, by {timing.jitter:.0%} of a period; resampled",
         ),
     ]
-    return Logs(name, rows, columns, stretches, timing, [f for f in findings if f.rows])
+    findings = [finding for finding in findings if finding.rows]
+    return Logs(name, rows, columns, stretches, timing, findings, tables[0].format, tables[0].facts)
 
 
 def _read_file(

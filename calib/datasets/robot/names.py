@@ -1,7 +1,7 @@
-"""Logs that give the joints' names in columns of their own, as a dump of ROS's JointState does."""
+"""Matching a log's columns to the model's joints, where the log names its joints."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +14,55 @@ _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _NAMES = re.compile(r"(?<![a-z])(joint)?names?(?![a-z])")
 
 
+def with_labels(
+    table: Table, joints: Sequence[str], given: Mapping[str, str]
+) -> tuple[Table, Finding | None]:
+    """The table with its labelled columns also under the model's names for their joints.
+
+    `given` is --columns. Where it lists the positions, the labels need not match.
+    """
+    if not table.labels:
+        return table, None
+    labels, finding = list(next(iter(table.labels.values()))), None
+    owners = [joint_named(label, joints) for label in labels]
+    missing = [joint for number, joint in enumerate(joints) if owners.count(number) != 1]
+    unknown = [label for label, owner in zip(labels, owners, strict=True) if owner < 0]
+    is_in_order = len(labels) == len(joints) and all(o in (n, -1) for n, o in enumerate(owners))
+    if table.format == "LeRobot" and is_in_order:  # its columns are numbered, as these are
+        message = (
+            f"joints have names that the model lacks, so its order is assumed: {', '.join(unknown)}"
+        )
+        return table, Finding("unknown_names", len(unknown), message) if unknown else None
+    if missing and "+" not in given.get("qpos", ""):
+        raise InputError(
+            f"{table.name} has no joint that is clearly the model's {missing[0]}. It names "
+            f"{', '.join(labels)}. Use those names in the model, or list the columns in the "
+            "model's order, as in --columns 'qpos=a+b'."
+        )
+    if unknown and not missing:
+        message = f"joints of the log are not in the model; left out: {', '.join(unknown)}"
+        finding = Finding("unknown_joints", len(unknown), message)
+    aliases = {}
+    for family, columns in table.labels.items():
+        owners = [joint_named(label, joints) for label in columns]
+        for owner, column in zip(owners, columns.values(), strict=True):
+            if owner >= 0 and owners.count(owner) == 1:
+                aliases[family.replace("{}", normalise(joints[owner]))] = column
+    # Under both names, `position_arm/{}` would compete with `position_{}`.
+    listed = {normalise(name) for names in given.values() for name in names.split("+")}
+    hidden = set(aliases.values()) - listed if table.format == "bag" else set()
+    return replace(
+        table,
+        columns=list(dict.fromkeys([*(c for c in table.columns if c not in hidden), *aliases])),
+        read=lambda names: table.read([aliases.get(name, name) for name in names]),
+    ), finding
+
+
 def with_joint_names(table: Table, joints: Sequence[str]) -> tuple[Table, Finding | None]:
-    """The table with `position_elbow` beside `position_0`, and so on, going by each row's names."""
+    """The table with `position_elbow` beside `position_0`, and so on, going by each row's names.
+
+    A dump of ROS's JointState has such columns.
+    """
     families: dict[tuple[str, str], dict[int, str]] = {}
     for column in table.columns:
         if match := _NUMBERED.fullmatch(column):
@@ -26,7 +73,7 @@ def with_joint_names(table: Table, joints: Sequence[str]) -> tuple[Table, Findin
     numbers, labels = zip(*sorted(families.pop(key).items()), strict=True)
     cells = table.read_text(labels)
     texts, codes = np.unique(cells, return_inverse=True)
-    owners = np.array([_joint_named(text, joints) for text in texts])[codes]  # (rows, labels)
+    owners = np.array([joint_named(text, joints) for text in texts])[codes]  # (rows, labels)
     named = owners[:, None] == np.arange(len(joints))[:, None]  # (rows, joints, labels)
     once, listed = named.sum(axis=2) == 1, f"{labels[0]} to {labels[-1]}"
     if not once.any(axis=0).all():
@@ -68,7 +115,7 @@ def with_joint_names(table: Table, joints: Sequence[str]) -> tuple[Table, Findin
     )
 
 
-def _joint_named(text: str, joints: Sequence[str]) -> int:
+def joint_named(text: str, joints: Sequence[str]) -> int:
     """The joint's number, or -1. Either name may have more words, as `ur/elbow_joint` has."""
     words, *known = ("_".join(re.findall(r"[^\W_]+", name.lower())) for name in (text, *joints))
     if words in known:

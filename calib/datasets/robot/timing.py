@@ -79,10 +79,16 @@ def resample(
         times = nearest
     grid = period * np.arange(int(times[-1] / period + _TOLERANCE) + 1)
 
-    def on_grid(columns: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.interp(grid, times, column) for column in columns.T])
+    return _interpolated(grid, times, states), mean_commands(times, commands, grid)
 
+
+def mean_commands(times: np.ndarray, commands: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """Between each time of the grid and the next, of commands that are held until the next."""
     impulses = np.vstack(
         [0 * commands[:1], np.cumsum(commands[:-1] * np.diff(times)[:, None], axis=0)]
     )
-    return on_grid(states), np.diff(on_grid(impulses), axis=0) / period
+    return np.diff(_interpolated(grid, times, impulses), axis=0) / np.diff(grid)[:, None]
+
+
+def _interpolated(grid: np.ndarray, times: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(grid, times, column) for column in columns.T])

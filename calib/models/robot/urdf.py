@@ -31,6 +31,10 @@ def repair(robot: Element, path: Path) -> list[str]:
                 visual.remove(material)
             elif not material.get("name"):
                 material.set("name", f"material{number}")
+    for joint in robot.findall("joint"):
+        for origin in joint.findall("origin")[1:]:
+            joint.remove(origin)
+            changes.append(f"The joint {joint.get('name')} had two origins, and keeps the first.")
     for joint in robot.findall("joint[@type='fixed']"):
         for axis in joint.findall("axis"):
             joint.remove(axis)

@@ -9,6 +9,7 @@ from calib.core.errors import InputError
 from calib.datasets.robot.joints import PAST_LIMIT, extent
 from calib.datasets.robot.units import DEGREE, FULL_SCALE, convert, normalised_spans
 from calib.datasets.robot.wrapping import TURN
+from calib.problems.conventions.encoders import by_encoder_steps
 from calib.problems.conventions.reading import Reading
 
 _SAYS_DEGREES = re.compile(r"(?<![a-z])deg|°")
@@ -28,6 +29,9 @@ def choose_units(reading: Reading, align: Callable[[Reading], Reading]) -> Readi
     config, joints = reading.config, reading.joints
     if config.degrees is not None or config.normalised:
         return align(reading)
+    may_look = config.motor_calibration or (config.find_conventions and not config.scale)
+    if reading.raw.format == "LeRobot" and may_look and (stepped := by_encoder_steps(reading)):
+        return align(stepped)
     logs = convert(reading.raw, joints, config)  # not unwrapped, which assumes radians
     positions = logs.joined("qpos")
     largest = np.abs(extent(positions)).max(axis=0)
