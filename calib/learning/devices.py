@@ -42,6 +42,16 @@ def own_random_state() -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """An idle unit's weights decay to denormal numbers, which halve a processor's speed."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 def load_tensors(path: Path) -> Any:
     """A file of tensors and plain values. A pickle of anything else is refused, and never run."""
     return torch.load(path, map_location="cpu", weights_only=True)

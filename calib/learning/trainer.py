@@ -23,7 +23,7 @@ from calib.core.files import CHECKPOINT_SECONDS, reading, staged, write_text
 from calib.core.progress import progress_bar
 from calib.core.resuming import check_resumable
 from calib.learning.batches import RandomBatches
-from calib.learning.devices import load_tensors
+from calib.learning.devices import flushing_denormals, load_tensors
 
 CHECKPOINTS, LOGS = "checkpoints", "logs"
 _ENDLESS_STEPS = 1e12  # for a trainer with no limit, whose estimate is infinite
@@ -73,7 +73,8 @@ class Stage:
                 with reading(resumed, "Delete it to repeat that stage."):
                     load_tensors(resumed)
             try:
-                trainer.fit(module, batches, ckpt_path=resumed, weights_only=True)
+                with flushing_denormals():
+                    trainer.fit(module, batches, ckpt_path=resumed, weights_only=True)
             except SIGTERMException:
                 raise SystemExit(128 + signal.SIGTERM) from None  # Lightning's own status is 0
             except SystemExit:

@@ -1,7 +1,7 @@
 """The policy that a backend rolls out: given, stored with the data, or learned from them."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from calib.datasets.log import Log
 from calib.learning.batches import RandomBatches, Transitions
@@ -14,7 +14,8 @@ from calib.policies.stored import StoredPolicy, load_policy
 from calib.policies.valuedice import ValueDice
 
 _UPDATES_IN_EPOCH = 200  # checkpoints and progress come only between epochs
-_BETA = 0.5  # weights each term of the likelihood by its predicted deviation
+# Chosen by rolling out clones of 6,000 rows of Hopper, HalfCheetah and Walker2d.
+_CLONING: dict[str, Any] = {"beta": 0.5, "margin": 0.05, "lr": 5e-3, "weight_decay": 0.2}
 
 
 class Behaviour(NamedTuple):
@@ -44,7 +45,7 @@ def learn_policy(
     elif task.action_choices:
         learner = CategoricalCloning(data, task.action_choices)
     else:
-        learner = BehaviourCloning(data, limit, beta=_BETA)
+        learner = BehaviourCloning(data, limit, **_CLONING)
     epochs = math.ceil(updates / _UPDATES_IN_EPOCH)
     stage.train(learner, RandomBatches(data, batch_size, updates // epochs), epochs)
     return learner.export().for_task(task)
