@@ -17,6 +17,7 @@ STUDIES = (
     "wrong_model",
     "robots",
     "oted_accuracy",
+    "clones",
     "pairs",
     "wrong_gravity",
     "selection",

@@ -19,11 +19,7 @@ FAR_START = {"friction": 1.2, "gain": 0.6, "gravity": -6.0}
 STOCK_FRICTION = {"Hopper": 2.0, "HalfCheetah": 0.4, "Walker2d": 1.9, "Ant": 1.0}
 D4RL_BODIES, QUALITIES = ("HalfCheetah", "Hopper", "Walker2d"), ("expert", "mixed", "medium")
 # For the reduced configurations.
-SHORT_OTED = {
-    "seeds": 1,
-    "behaviour_updates": 4000,
-    "refinement": {"rounds": 16, "round_steps": 8000, "updates": 150},
-}
+SHORT_OTED = {"seeds": 1, "refinement": {"rounds": 16, "round_steps": 8000, "updates": 150}}
 
 
 def seeds(full: bool, reduced: int = 3) -> range:

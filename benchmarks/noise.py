@@ -28,11 +28,12 @@ def jobs(full: bool) -> list[dict]:
     ours = grid(method=["replay", "oted"], body=STOCK_FRICTION, percent=levels, seed=seeds(full, 1))
     peers = grid(method=list(METHODS)[2:], body=_PEERS_BODIES, percent=levels, seed=seeds(full, 1))
     if full:
-        return [job | {"full": True} for job in (*ours, *peers)]
+        return [*ours, *peers]
     return [
         *ours,
         *peers,
         *grid(method=["replay"], body=_PEERS_BODIES, percent=levels[:2], seed=seeds(full)[1:]),
+        *grid(method=["oted"], body=STOCK_FRICTION, percent=levels[:1], seed=seeds(full)[1:]),
     ]
 
 
@@ -46,12 +47,13 @@ def noisy_log(
     return {"observations": noisy} | {key: log[key] for key in ("actions", "terminals", "timeouts")}
 
 
-def measure(body: str, percent: str, method: str, seed: int, full: bool = False) -> dict:
+def measure(body: str, percent: str, method: str, seed: int) -> dict:
+    """Our methods have their default settings."""
     rng = np.random.default_rng([seed, len(body)])
     truth = random_truth(body, rng)
     log = noisy_log(body, truth, int(percent[:-1]) / 100, rng)
     if not method.startswith("sysid"):
-        return scored_fit(log, truth, method, seed, full) | {"truth": truth}
+        return scored_fit(log, truth, method, seed, full=True) | {"truth": truth}
 
     from benchmarks.replay_peer import run_peer
 

@@ -11,19 +11,23 @@ import yaml
 import calib
 from benchmarks import ROOT
 from benchmarks.bodies import (
+    D4RL_BODIES,
     FAR_START,
     PUBLIC_DATA,
     STOCK_FRICTION,
     body_of,
     bundled_policy,
     design_error,
+    log_of,
     public_truth,
     random_truth,
+    seeds,
 )
 from benchmarks.pairs import PAPER
 from benchmarks.tables import Table, grid, middle, pick
 
 OPOLO = [f"opolo/{body}" for body in STOCK_FRICTION]
+LARGE_ROWS = 200_000
 
 
 def first_episodes(path: Path, count: int) -> dict[str, np.ndarray]:
@@ -42,6 +46,9 @@ def measure(preset: str, data: str, seed: int) -> dict:
             truth = random_truth(body, np.random.default_rng([seed, *body.encode()]))
             policy = bundled_policy(body)
             source = calib.collect(body, Path(folder) / "log.npz", 10_000, truth, policy, seed=seed)
+        elif data.startswith("large"):
+            body, rng = body_of(data), np.random.default_rng(seed)
+            source, truth = log_of(body, bundled_policy(body), LARGE_ROWS, rng), public_truth(body)
         else:
             source, truth = next(PUBLIC_DATA.glob(f"{data}-*.hdf5")), public_truth(data)
         if preset == "valuedice":
@@ -52,6 +59,7 @@ def measure(preset: str, data: str, seed: int) -> dict:
     return {
         "error": design_error(fit.values, truth),
         "search_error": design_error(search["values"], truth),
+        "searches": [design_error(each["values"], truth) for each in fit.details["searches"]],
         "seconds": round(time.perf_counter() - started),
         "verdict": fit.verdict,
         "covered": sum(
@@ -64,15 +72,13 @@ def measure(preset: str, data: str, seed: int) -> dict:
 
 
 def jobs(full: bool) -> list[dict]:
-    several = range(1, 11 if full else 4)  # the defaults were tuned with seed 0
-    one = several if full else [1]
+    several, one = seeds(full), seeds(full, 1)
     return [
         *grid(preset=["default"], data=[*OPOLO, "rime/Hopper050g"], seed=several),
-        *grid(preset=["reset"], data=OPOLO[:-1], seed=several),
-        *grid(preset=["reset"], data=OPOLO[-1:], seed=one),
+        *grid(preset=["reset"], data=OPOLO, seed=one),
         *grid(preset=["valuedice"], data=["opolo/HalfCheetah"], seed=one),
         *grid(preset=["default"], data=[f"fresh/{body}" for body in STOCK_FRICTION], seed=one),
-        *grid(preset=["paper"], data=OPOLO if full else OPOLO[:-1], seed=one),
+        *grid(preset=["paper"], data=[f"large/{body}" for body in D4RL_BODIES], seed=several),
     ]
 
 
@@ -82,7 +88,7 @@ def tables(rows: list[dict]) -> dict[str, Table]:
         ("... before its refinement", "default", "opolo", "search_error"),
         ("`opolo`, `--oted.starts reset`", "reset", "opolo", "error"),
         ("... before its refinement", "reset", "opolo", "search_error"),
-        ("`opolo`, `designers/oted-paper.yaml`", "paper", "opolo", "error"),
+        ("200,000 rows, `designers/oted-paper.yaml`", "paper", "large", "error"),
         ("Five `opolo` episodes, `designers/oted-valuedice.yaml`", "valuedice", "opolo", "error"),
         ("`rime` at half gravity", "default", "rime", "error"),
         ("Fresh: 10,000 steps", "default", "fresh", "error"),

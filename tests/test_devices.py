@@ -12,6 +12,7 @@ import pytest
 import test_backends
 import test_grounding
 import test_levels
+import test_logged_rollouts as logged
 import torch
 import toys  # noqa: F401  (it registers the pucks)
 import yaml
@@ -49,14 +50,17 @@ def without_a_gpu(*arguments):
 
 
 def settings(backend):
-    """With no policy given, one is cloned on the GPU."""
+    """With no policy given, a grounding clones one on the GPU."""
     return test_backends.settings(backend) | {"policy": None, "device": "cuda"}
 
 
 @pytest.mark.parametrize("backend", LEARNED)
 def test_a_fit_is_as_accurate_as_on_the_cpu(backend, log, gpu):
     contract = test_backends.BACKENDS[backend]
-    fit = calib.fit(log, "run", **settings(backend) | contract.thorough)
+    options = settings(backend) | contract.thorough
+    if backend == "oted":
+        options["oted"] = options["oted"] | {"behaviour": "bc"}
+    fit = calib.fit(log, "run", **options)
     stock = make("InvertedPendulum-v5", friction=1.0, gain=1.0, gravity=-9.81)
     errors = [test_backends.step_error(env) for env in (calib.make_env(fit), stock)]
     assert errors[0] / errors[1] < contract.remaining
@@ -75,6 +79,14 @@ def test_a_killed_fit_continues_on_either_device(backend, log, gpu):
     assert main([*command, "--out=run"]) in (0, 3)
     unbroken = calib.fit(log, **settings(backend))
     assert calib.load("run") == unbroken and motion("run") == motion(unbroken)
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_oted_takes_the_logged_actions_with_and_without_noise(share, gpu):
+    log, _ = logged.noisy_demonstrations(share)
+    oted = logged.SEARCH | {"rounds": 30, "refinement": logged.REFINEMENT}
+    fit = calib.fit(log, oted=oted, device="cuda", **logged.START)
+    assert fit.values == pytest.approx(logged.TRUTH, rel=0.03)
 
 
 def test_oted_takes_valuedice_and_workers(log, gpu):

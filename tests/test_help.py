@@ -43,7 +43,7 @@ def test_the_short_help_shows_a_dozen_flags_and_names_the_full_one(printed):
 
 def test_the_full_help_lists_every_setting(printed):
     settings = yaml.safe_load(printed("fit --print_config"))
-    assert settings["oted"]["search"]["designer"]["kl_decay"] == 0.5
+    assert settings["oted"]["search"]["designer"]["kl_weight"] == 0.5
     assert set(flags_of(settings)) - flags_in(printed("fit --help-all")) == {"--dataset"}
 
 

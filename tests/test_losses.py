@@ -13,7 +13,7 @@ from torch.distributions import TanhTransform, TransformedDistribution
 
 from calib.designers.config import DesignerConfig
 from calib.designers.designer import Designer
-from calib.designers.matching import Comparison, kesten_step, match
+from calib.designers.refinements.matching import Comparison, kesten_step, match
 from calib.designers.space import DesignSpace
 from calib.learning.batches import Batch, Transitions
 from calib.learning.discriminator import Discriminator
@@ -71,6 +71,10 @@ def test_actor_loss():
     kl = math.log(1 / 0.5) + (0.5**2 + 0.3**2) / 2 - 0.5
     loss = designer.actor_loss(torch.ones(1, 1))
     assert loss.item() == pytest.approx(0.05 * log_q - z + 0.4 * 0.25 * kl, rel=1e-5)
+
+    settings.squashed_entropy, settings.critic_gain = False, 10
+    expected = 0.05 * stats.norm.logpdf(z, 0.3, 0.5) - 10 * z + 0.4 * 0.25 * kl
+    assert designer.actor_loss(torch.ones(1, 1)).item() == pytest.approx(expected, rel=1e-5)
 
     loss.backward()
     assert all(weight.grad is None for weight in designer.critics.parameters())

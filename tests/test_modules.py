@@ -44,7 +44,8 @@ def test_the_discriminator_recovers_the_log_ratio_of_two_gaussians(sees_successo
 
 def test_the_designer_finds_the_optimum_and_the_ridge_of_a_known_reward():
     best = torch.tensor([0.6, -0.4])
-    designer = Designer([-0.5, 0.5], DesignerConfig(actor_lr=3e-3))
+    free = {"prior_log_std": -1.0, "kl_decay": 0.5, "entropy_weight": 0.05}  # to take any shape
+    designer = Designer([-0.5, 0.5], DesignerConfig(actor_lr=3e-3, **free))
 
     class Rewarded:
         def __iter__(self):
@@ -67,6 +68,17 @@ def test_cloning_recovers_a_known_policy():
     normal = clone(clone.standardise(states))
     assert (normal.mean - (0.5 * states[:, :1] - 0.2)).abs().mean() < 0.02
     assert normal.stddev.mean().item() == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_clone_with_a_margin_draws_clipped_actions_as_their_policy_did():
+    states = torch.randn(20_000, 1)
+    data = pairs(states, (1 + 2 * (0.8 * states + 0.3 * torch.randn(20_000, 1))).clamp(-1, 3))
+    clone = BehaviourCloning(data, [[-1], [3]], hidden=(32,), lr=1e-2, margin=0.05)
+    STAGE.train(clone, RandomBatches(data, 512, 600), 1)
+    drawn = clone.export()(states.numpy(), np.random.default_rng(0))
+    for actions in (drawn, data.actions.numpy()):  # 0.8 s + 0.3 e is beyond 1 in 12% of the rows
+        assert [(actions == end).mean() for end in (-1, 3)] == pytest.approx([0.12] * 2, abs=0.02)
+    assert (drawn - data.actions.numpy()).std() == pytest.approx(0.6 * 2**0.5 * 0.85, rel=0.1)
 
 
 @pytest.mark.parametrize(

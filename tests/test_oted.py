@@ -14,7 +14,7 @@ from recording import FAR_START, TINY_OTED, TRUTH, balancing_demonstrations, des
 import calib
 from calib.cli import main
 from calib.core.options import from_options
-from calib.designers.refinement import Refinement
+from calib.designers.refinements.base import Refinement
 from calib.designers.rollouts import Rollouts
 from calib.designers.search import Oted
 from calib.designers.space import DesignSpace
@@ -52,6 +52,7 @@ def test_a_fit_from_resets_recovers_the_physics_without_the_solver(log, monkeypa
     for name, truth in PENDULUM.items():
         low, high = fit.parameters[name].low, fit.parameters[name].high
         assert low < truth < high and [low, high] == pytest.approx([truth] * 2, rel=0.05)
+    assert fit.details["behaviour_shift"] < 1
     for stage in ("policy", "search-1", "refinement"):
         assert torch.load(f"run/checkpoints/{stage}.ckpt", weights_only=True)["global_step"] > 0
     assert "log_ratio" in Path("run/logs/search-1/version_0/metrics.csv").read_text()
@@ -95,6 +96,8 @@ def test_the_behaviour_policy_is_given_stored_or_learned(log):
     def behaviour(source, out=None, oted=TINY_OTED, **options):
         return calib.fit(source, out, oted=oted, **START, **options).details["behaviour"]
 
+    assert behaviour(log) == "logged"
+    assert behaviour(log, oted=TINY_OTED | {"starts": "reset"}) == "bc"
     assert behaviour(log, "run", TINY_OTED | {"behaviour": "valuedice"}) == "valuedice"
     assert behaviour(log, policy="run/checkpoints/policy.ckpt") == "given"
     Path("stored.hdf5").write_bytes(log.read_bytes())
@@ -103,7 +106,14 @@ def test_the_behaviour_policy_is_given_stored_or_learned(log):
         for name, shape in shapes.items():
             file[f"metadata/policy/{name}/weight"] = np.zeros(shape)
             file[f"metadata/policy/{name}/bias"] = np.zeros(shape[0])
-    assert behaviour("stored.hdf5") == "stored"
+    assert behaviour("stored.hdf5", oted=TINY_OTED | {"starts": "reset"}) == "stored"
+
+
+def test_a_policy_that_strays_from_the_log_is_named_as_the_cause():
+    log = calib.collect("HalfCheetah-v5", "log.npz", 2000, policy=ROOT / "policies/halfcheetah.npz")
+    oted = TINY_OTED | {"starts": "reset", "seeds": 1}  # whose 20 updates clone nothing
+    fit = calib.fit(log, backend="oted", oted=oted, init=FAR_START)
+    assert fit.details["behaviour_shift"] > 1 and "does not move as the log does" in fit.reason
 
 
 def test_a_policy_for_another_body_is_refused_before_the_folder_is_made(log):

@@ -53,6 +53,12 @@ class Episodes:
         return np.append(True, self.ends[:-1])
 
     @property
+    def ages(self) -> np.ndarray:
+        """(rows,) how many steps of the episode came before."""
+        rows = np.arange(len(self))
+        return rows - np.maximum.accumulate(rows * self.firsts)
+
+    @property
     def has_images(self) -> bool:
         return self.observations.ndim > 2
 

@@ -56,7 +56,7 @@ class Log:
         while the system ran, so its first command stands for them.
         """
         episodes = self.episodes
-        first = np.maximum.accumulate(np.arange(len(episodes)) * episodes.firsts)[rows, None]
+        first = (rows - episodes.ages[rows])[:, None]
         earlier = rows[:, None] + np.arange(-history_steps(task), 0)
         past = episodes.actions[np.maximum(earlier, first)]
         past[(earlier < first) & (not self.warm_up)] = 0

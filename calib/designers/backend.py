@@ -1,6 +1,5 @@
 """The OTED fit: a behaviour policy, a search for each seed, a choice, and a refinement."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,27 +7,40 @@ import torch
 
 from calib.core.figures import Chart, Figure
 from calib.core.jobs.pool import Pool
-from calib.designers.behaviour import make_rollouts, real_transitions
-from calib.designers.config import OtedConfig
+from calib.designers.behaviour import policy_shift, rollouts_and_data, takes_logged_actions
+from calib.designers.config import OtedConfig, RefinementConfig
+from calib.designers.estimates import estimates, weigh_allowed
 from calib.designers.evaluation import make_evaluator
+from calib.designers.logged import LoggedRollouts
 from calib.designers.pictures import level_pictures
-from calib.designers.refinement import OVERLAP_ROWS, Refinement
+from calib.designers.refinements.base import Refinement
+from calib.designers.refinements.noisy import NoisyRefinement
+from calib.designers.refinements.paired import PairedRefinement
+from calib.designers.refinements.policy import PolicyRefinement
+from calib.designers.rollouts import Rollouts
 from calib.designers.searches import run_searches
 from calib.designers.selection import choose
 from calib.designers.space import DesignSpace
 from calib.estimation.estimates import Estimate
 from calib.estimation.fit import Fit, bounds_advice, parameter_advice
 from calib.estimation.problem import Problem
-from calib.learning.batches import RandomBatches, Transitions
+from calib.estimation.structure import has_sensor_noise
+from calib.learning.batches import Transitions
 from calib.learning.devices import torch_settings
 from calib.learning.trainer import Stage
 from calib.models.model import Model
+from calib.models.mujoco.model import MujocoModel
+from calib.models.mujoco.specs import control_period
 from calib.policies.behaviour import Behaviour, learn_policy
+from calib.policies.stored import StoredPolicy
 
-_NORMAL_95 = 1.96  # standard deviations that hold 95% of a Gaussian
-_QUANTILES_95 = (0.025, 0.975)
 _DRAWS = 20_000  # give the weight of an allowed value to within 1%
 _LEVEL_ADVICE = "Check --env, and any --fix or --allowed."
+_LARGEST_SHIFT = 1.0  # deviations; past this, the typical simulated state is unusual in the log
+_POLICY_ADVICE = (
+    "The behaviour policy does not move as the log does, even under the fitted values. Give the "
+    "policy that recorded the log with --policy, or more episodes to clone."
+)
 
 
 def fit_oted(
@@ -48,15 +60,18 @@ def fit_oted(
         return made
 
     with torch_settings(pool.device, pool.threads):
-        cloning = settings.behaviour, settings.behaviour_updates, settings.batch_size
-        policy = (
-            behaviour.policy
-            if behaviour
-            else learn_policy(data, model.task, stage("policy", 0), *cloning)
-        )
+        policy: StoredPolicy | None
+        source: str = "bc" if settings.behaviour == "auto" else settings.behaviour
+        is_given = behaviour and behaviour.source == "given"
+        if takes_logged_actions(problem, settings) and not is_given:
+            policy, source = None, "logged"
+        elif behaviour:
+            policy, source = behaviour
+        else:
+            cloning = source, settings.behaviour_updates, settings.batch_size
+            policy = learn_policy(data, model.task, stage("policy", 0), *cloning)
         candidates = run_searches(problem, policy, settings, folder, pool)
-        rollouts = make_rollouts(problem, policy, settings.starts == "reset")
-        data = rollouts.comparable(real_transitions(problem))
+        rollouts, data = rollouts_and_data(problem, policy, settings)
         chosen = choose(candidates, settings.selection)
         design, covariance = candidates[chosen].mean, candidates[chosen].covariance
         identifiable, rounds = np.ones(len(design), bool), 0
@@ -64,20 +79,20 @@ def fit_oted(
 
         if settings.refinement.rounds:
             refining = stage("refinement", 1)
-            start = torch.tensor(design, dtype=torch.float32)
-            refinement = Refinement(data, rollouts, start, settings.refinement)
-            batches = RandomBatches(refinement.real, OVERLAP_ROWS, settings.refinement.updates)
-            refining.train(refinement, batches, settings.refinement.rounds + 1)
+            refinement = _refinement(problem, data, rollouts, design, settings.refinement)
+            refining.train(refinement, refinement.batches, settings.refinement.rounds + 1)
             result, rounds = refinement.result(), len(refinement.comparisons)
             design, covariance = result.design.double().numpy(), result.covariance.double().numpy()
             identifiable = result.identifiable.numpy()
             path = [*path, *(comparison.centre.tolist() for comparison in refinement.comparisons)]
         evaluator = make_evaluator(problem, rollouts, design)
+        shift = policy_shift(rollouts, data, design, settings.refinement.round_steps)
 
     space = rollouts.space
     details = {
         "starts": "reset" if rollouts.states is None else "dataset",
-        "behaviour": behaviour.source if behaviour else settings.behaviour,
+        "behaviour": source,
+        "behaviour_shift": shift,
         "searches": [
             {"values": space.named(c.mean), "log_ratio": c.log_ratio, "deviation": c.deviation}
             for c in candidates
@@ -92,30 +107,45 @@ def fit_oted(
         },
     }
     derivatives = space.derivatives(design) * identifiable
-    parameters = _estimates(model, space, design, covariance, identifiable)
     rng = np.random.default_rng(seed)
     draws = space.draw(rng.multivariate_normal(design, covariance, _DRAWS, "ignore"), rng)
-    weights = {}
-    for column, allowed in space.allowed.items():
-        shares, name = (draws[:, [column]] == allowed).mean(axis=0), model.names[column]
-        weights[name] = np.column_stack([allowed, shares]).tolist()
-        low, high = np.quantile(draws[:, column], _QUANTILES_95, method="nearest").tolist()
-        parameters[name] = replace(
-            parameters[name], value=allowed[int(shares.argmax())], low=low, high=high
-        )
+    parameters = estimates(model, space, design, covariance, identifiable)
+    parameters, weights = weigh_allowed(parameters, space, draws)
     figures = level_pictures(problem, draws, seed) if model.task.action_choices else []
     return Fit(
         model=model.at(estimate.value for estimate in parameters.values()),
         parameters=parameters,
         covariance=covariance * np.outer(derivatives, derivatives),
         evaluator=evaluator,
-        advice=_LEVEL_ADVICE
-        if model.task.action_choices
-        else bounds_advice(parameters, parameters) or parameter_advice(tried_further=False),
+        advice=_advice(model, parameters, shift),
         details=details,
         weights=weights,
         figures=[*figures, *_curves(space, path, settings.rounds)],
     )
+
+
+def _advice(model: Model, parameters: dict[str, Estimate], shift: float | None) -> str:
+    if model.task.action_choices:
+        return _LEVEL_ADVICE
+    usual = bounds_advice(parameters, parameters) or parameter_advice(tried_further=False)
+    return f"{_POLICY_ADVICE} {usual}" if shift and shift > _LARGEST_SHIFT else usual
+
+
+def _refinement(
+    problem: Problem,
+    data: Transitions,
+    rollouts: Rollouts | LoggedRollouts,
+    design: np.ndarray,
+    settings: RefinementConfig,
+) -> Refinement:
+    start = torch.tensor(design, dtype=torch.float32)
+    if isinstance(rollouts, Rollouts):
+        return PolicyRefinement(data, rollouts, start, settings)
+    model = problem.model.at(rollouts.space.values(design))
+    assert isinstance(model, MujocoModel)
+    if has_sensor_noise(model, problem.log, np.random.default_rng(problem.seed)):
+        return NoisyRefinement(rollouts, start, settings, control_period(model.task))
+    return PairedRefinement(rollouts, start, settings)
 
 
 def _curves(space: DesignSpace, path: list[list[float]], searched: int) -> list[Figure]:
@@ -128,20 +158,3 @@ def _curves(space: DesignSpace, path: list[list[float]], searched: int) -> list[
         lines = {"search": points[:searched], "refinement": points[searched - 1 :]}
         charts.append(Chart(name, "round", lines))
     return charts
-
-
-def _estimates(
-    model: Model,
-    space: DesignSpace,
-    design: np.ndarray,
-    covariance: np.ndarray,
-    identifiable: np.ndarray,
-) -> dict[str, Estimate]:
-    margin = _NORMAL_95 * np.sqrt(np.diag(covariance))
-    rows = space.values(np.array([design, design - margin, design + margin])).T.tolist()
-    return {
-        parameter.name: Estimate.within(parameter, *row)
-        if is_identifiable
-        else Estimate.without_effect(parameter, row[0])
-        for parameter, row, is_identifiable in zip(model.free, rows, identifiable, strict=True)
-    }

@@ -1,4 +1,4 @@
-"""The replay buffer of (s, a, s', z)."""
+"""The replay buffer of (s, a, s'), and of what goes with each, such as its design z."""
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,8 @@ class ReplayBuffer(nn.Module):
         self.capacity = capacity
         self._columns: list[Tensor] = []
 
-    def add(self, transitions: Transitions, designs: Tensor) -> None:
-        new = [*transitions, designs]
+    def add(self, transitions: Transitions, *extras: Tensor) -> None:
+        new = [*transitions, *extras]
         if self._columns:
             new = [torch.cat(pair) for pair in zip(self._columns, new, strict=True)]
         self._columns = [column[-self.capacity :] for column in new]
@@ -23,10 +23,10 @@ class ReplayBuffer(nn.Module):
     def clear(self) -> None:
         self._columns = []
 
-    def sample(self, count: int, device: torch.device) -> tuple[Transitions, Tensor]:
+    def sample(self, count: int, device: torch.device) -> tuple[Transitions, list[Tensor]]:
         rows = torch.randint(len(self._columns[0]), (count,))
-        *columns, designs = (column[rows].to(device) for column in self._columns)
-        return Transitions(*columns), designs
+        columns, own = [c[rows].to(device) for c in self._columns], len(Transitions._fields)
+        return Transitions(*columns[:own]), columns[own:]
 
     def get_extra_state(self) -> list[Tensor]:
         return self._columns

@@ -49,7 +49,8 @@ class Designer(LightningModule):
 
     def critic_loss(self, designs: Tensor, rewards: Tensor) -> Tensor:
         """Eq. 4: E[(nu_1(z) - r)^2 + (nu_2(z) - r)^2]"""
-        first, second = (critic(designs - self.start)[:, 0] for critic in self.critics)
+        gain = self.settings.critic_gain
+        first, second = (gain * critic(designs - self.start)[:, 0] for critic in self.critics)
         return ((first - rewards).square() + (second - rewards).square()).mean()
 
     def actor_loss(self, noise: Tensor) -> Tensor:
@@ -59,8 +60,9 @@ class Designer(LightningModule):
         """
         settings, q = self.settings, self()
         designs = q.mean + noise @ q.scale_tril.T
-        log_derivatives = 2 * (math.log(2) - designs - softplus(-2 * designs))  # log(1 - tanh^2)
-        log_q = q.log_prob(designs) - log_derivatives.sum(dim=1)
+        log_q = q.log_prob(designs)
+        if settings.squashed_entropy:  # take off log(1 - tanh^2)
+            log_q = log_q - 2 * (math.log(2) - designs - softplus(-2 * designs)).sum(dim=1)
         value = torch.minimum(*(_frozen(critic, designs - self.start) for critic in self.critics))
         prior_scale = torch.eye(len(self.start), device=self.device) * math.exp(
             settings.prior_log_std
@@ -68,7 +70,7 @@ class Designer(LightningModule):
         prior = MultivariateNormal(self.prior_mean, scale_tril=prior_scale, validate_args=False)
         decay = settings.kl_decay ** (self.updates / settings.kl_decay_steps)
         kl = settings.kl_weight * decay * kl_divergence(q, prior)
-        return (settings.entropy_weight * log_q - value[:, 0]).mean() + kl
+        return (settings.entropy_weight * log_q - settings.critic_gain * value[:, 0]).mean() + kl
 
     def advance(self) -> None:
         """Count an update, and move the prior to the mean from before it."""

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from calib.designers.logged import LoggedRollouts
 from calib.designers.rollouts import Rollouts
 from calib.estimation.assessment import Evaluator
 from calib.estimation.evaluators.levels import LevelEvaluator
@@ -14,19 +15,15 @@ from calib.models.mujoco.model import MujocoModel
 _STEPS = 40_000  # a surrogate gains little from more
 
 
-def make_evaluator(problem: Problem, rollouts: Rollouts, design: np.ndarray) -> Evaluator | None:
+def make_evaluator(
+    problem: Problem, rollouts: Rollouts | LoggedRollouts, design: np.ndarray
+) -> Evaluator | None:
     """None where the problem's own evaluator serves."""
-    if isinstance(problem.model, MujocoModel):
+    if isinstance(problem.model, MujocoModel) or isinstance(rollouts, LoggedRollouts):
         return None
     torch.manual_seed(problem.seed)
-
-    def simulate(at: np.ndarray) -> Transitions:
-        designs = torch.tensor(at)[None]
-        return rollouts.run(lambda size: designs.expand(size, -1), _STEPS, _STEPS)[0]
-
+    simulated = (rollouts.at(each, _STEPS) for each in (rollouts.start, design))
     if problem.model.task.action_choices:
-        return LevelEvaluator(simulate(rollouts.start), simulate(design))
+        return LevelEvaluator(*simulated)
     real = Transitions.of(problem.log.episodes)
-    return SurrogateEvaluator(
-        *(Surrogate.learn(simulate(at), real) for at in (rollouts.start, design))
-    )
+    return SurrogateEvaluator(*(Surrogate.learn(each, real) for each in simulated))

@@ -68,6 +68,11 @@ class Rollouts:
         *columns, drawn = (as_tensor(np.concatenate(parts)) for parts in zip(*rows, strict=True))
         return Transitions(*columns), drawn
 
+    def at(self, design: np.ndarray, steps: int) -> Transitions:
+        """About so many transitions under one design, in episodes as long as the log's."""
+        designs = torch.tensor(design)[None]
+        return self.run(lambda size: designs.expand(size, -1), steps, steps)[0]
+
     def comparable(self, data: Transitions) -> Transitions:
         """The part of the data that rollouts can resemble."""
         if self.states is None:

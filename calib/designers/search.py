@@ -3,6 +3,9 @@
 With the discriminator's probability g that a transition is from the data, a design's reward is
 
     r = log g - log(1 - g), or in the paper -log(1 - g)
+
+Where a simulated step follows a logged one, the discriminator learns from the pair, and the logged
+step's logit is taken off the reward. What the two share then cancels, and the physics remains.
 """
 
 import math
@@ -18,9 +21,12 @@ from calib.core.errors import InputError
 from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import SearchConfig
 from calib.designers.designer import Designer
+from calib.designers.logged import LoggedRollouts
 from calib.designers.rollouts import Rollouts
 from calib.learning.batches import Batch, Transitions
 from calib.learning.discriminator import Discriminator
+
+_EPSILON = 1e-9  # every reward of a batch can be the same
 
 
 class Oted(LightningModule):
@@ -33,7 +39,7 @@ class Oted(LightningModule):
     """
 
     def __init__(
-        self, data: Transitions, rollouts: Rollouts | None, settings: SearchConfig
+        self, data: Transitions, rollouts: Rollouts | LoggedRollouts | None, settings: SearchConfig
     ) -> None:
         super().__init__()
         if rollouts is None:
@@ -51,25 +57,43 @@ class Oted(LightningModule):
     def warming_up(self) -> bool:
         return self.current_epoch < self.settings.warmup_rounds
 
-    def roll_out(self, warmup: bool = False) -> tuple[Transitions, Tensor]:
-        """The warm-up's designer is untrained, and its episodes are short to try more designs."""
-        settings = self.settings
+    @torch.no_grad()
+    def roll_out(self, warmup: bool = False) -> tuple[Transitions, *tuple[Tensor, ...]]:
+        """Transitions and their designs, and for logged steps the logged successors.
+
+        The warm-up's designer is untrained, and its episodes are short to try more designs.
+        """
+        settings, rollouts, q = self.settings, self.rollouts, self.designer()
+
+        def draw(size: int) -> Tensor:
+            designs = q.sample((size,))
+            return designs + (settings.warmup_spread - 1) * warmup * (designs - q.mean)
+
+        if isinstance(rollouts, LoggedRollouts):
+            pairs = rollouts.run(draw, rollouts.choose(settings.round_steps), q.mean)
+            return pairs.simulated, pairs.designs, pairs.logged.next_observations
         length = settings.warmup_episode_length if warmup else settings.episode_length
-        with torch.no_grad():
-            q = self.designer()
-            return self.rollouts.run(lambda size: q.sample((size,)), settings.round_steps, length)
+        return rollouts.run(draw, settings.round_steps, length)
+
+    def rewards(self, log_ratios: Tensor) -> Tensor:
+        match self.settings.reward:
+            case "softplus":  # -log(1 - g)
+                return softplus(log_ratios)
+            case "standardised":
+                return (log_ratios - log_ratios.mean()) / (log_ratios.std() + _EPSILON)
+        return log_ratios
 
     def on_train_epoch_start(self) -> None:
         self.buffer.add(*self.roll_out(self.warming_up))
 
     def training_step(self, batch: Batch) -> Tensor:
-        simulated, designs = self.buffer.sample(batch.real.rows, self.device)
+        simulated, (designs, *logged) = self.buffer.sample(batch.real.rows, self.device)
+        real = simulated._replace(next_observations=logged[0]) if logged else batch.real
         with torch.no_grad():
             log_ratios = self.discriminator(simulated)
-        # The paper's reward, -log(1 - g), is the softplus of the log ratio.
-        rewards = softplus(log_ratios) if self.settings.reward == "softplus" else log_ratios
+            rewards = self.rewards(log_ratios - self.discriminator(real) if logged else log_ratios)
         losses = {
-            "discriminator_loss": self.discriminator.loss(batch.real, simulated),
+            "discriminator_loss": self.discriminator.loss(real, simulated),
             "critic_loss": self.designer.critic_loss(designs, rewards),
         }
         if not self.warming_up:

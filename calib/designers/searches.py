@@ -8,7 +8,7 @@ from pathlib import Path
 from calib.core.files import reading, write_text
 from calib.core.jobs.job import Job
 from calib.core.jobs.pool import Pool
-from calib.designers.behaviour import make_rollouts, real_transitions
+from calib.designers.behaviour import real_transitions, rollouts_and_data
 from calib.designers.config import OtedConfig
 from calib.designers.search import Oted
 from calib.designers.selection import SearchResult
@@ -20,7 +20,11 @@ from calib.policies.stored import StoredPolicy
 
 
 def run_searches(
-    problem: Problem, policy: StoredPolicy, settings: OtedConfig, folder: Path | None, pool: Pool
+    problem: Problem,
+    policy: StoredPolicy | None,
+    settings: OtedConfig,
+    folder: Path | None,
+    pool: Pool,
 ) -> list[SearchResult]:
     """In the order of their seeds. Those that the folder holds are not repeated."""
     stages = [
@@ -44,7 +48,7 @@ def run_searches(
 
 def _search(
     problem: Problem,
-    policy: StoredPolicy,
+    policy: StoredPolicy | None,
     settings: OtedConfig,
     stage: Stage,
     folder: Path | None,
@@ -54,8 +58,9 @@ def _search(
     problem = replace(problem, model=replace(problem.model, threads=threads))
     # PyTorch's rounding can depend on its threads, and the physics' does not.
     with torch_settings(stage.device, threads=1):
-        rollouts = make_rollouts(problem, policy, settings.starts == "reset")
-        data = rollouts.comparable(real_transitions(problem))
+        rollouts, data = rollouts_and_data(problem, policy, settings)
+        if settings.search.truncate_data and rollouts.states is None:
+            data = real_transitions(_truncated(problem, settings.search.episode_length))
         stage.seed_torch()
         search = Oted(data, rollouts, settings.search)
         batches = RandomBatches(data, settings.batch_size, settings.updates)
@@ -64,6 +69,12 @@ def _search(
     if path := _result_file(stage):
         write_text(path, json.dumps(candidate.to_dict()))
     return candidate
+
+
+def _truncated(problem: Problem, length: int) -> Problem:
+    """With only the first steps of each episode."""
+    log = problem.log
+    return replace(problem, log=log.keep(log.episodes.ages < length))
 
 
 def _finished(stage: Stage) -> SearchResult | None:

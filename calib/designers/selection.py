@@ -22,9 +22,14 @@ class SearchResult:
     @classmethod
     @torch.no_grad()
     def of(cls, search: Oted) -> SearchResult:
-        q, (simulated, _) = search.designer(), search.roll_out()
+        q, (simulated, *_) = search.designer(), search.roll_out()
         log_ratio = float(search.discriminator(simulated.to(search.device)).mean())
         mean, covariance = (x.cpu().double().numpy() for x in (q.mean, q.covariance_matrix))
+        if search.settings.reward == "standardised":
+            # Such a reward never fades, so the designer circles the answer instead of stopping.
+            later = np.array(search.path[len(search.path) // 2 :])
+            mean = later.mean(axis=0)
+            covariance = covariance + (later - mean).T @ (later - mean) / len(later)
         return cls(mean, covariance, log_ratio, search.path)
 
     def to_dict(self) -> dict[str, Any]:

@@ -34,8 +34,8 @@ class FitConfig(RobotConfig):
         seed: Seeds every random choice.
         threads: 0 uses every core. A replay's result does not depend on it.
         device: Where networks are trained.
-        policy: The policy that recorded the data, for oted, garat and gat. By default the one in
-            the dataset's file, or else one learned from the data.
+        policy: The policy that recorded the data, for oted, garat and gat. Where one is needed,
+            the default is the one in the dataset's file, or else one learned from the data.
         max_rows: Of a larger dataset, read this many rows, spread over the whole of it.
     """
 

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from functools import partial
+from operator import attrgetter
 
 from calib.core.errors import InputError
 from calib.core.jobs.pool import Pool
@@ -13,6 +14,21 @@ from calib.problems.backends import GROUNDINGS, fits_parameters
 from calib.problems.config import FitConfig
 
 _BACKENDS = ("replay", "oted", *GROUNDINGS)  # each is also the name of its group of settings
+# A stored config.yaml names every setting, so those that had other defaults in format 1 would
+# look as if they had been given.
+_FORMAT_1_DEFAULTS = {
+    "--oted.behaviour": "bc",
+    "--oted.rounds": 24,
+    "--oted.updates": 60,
+    "--oted.search.round_steps": 4096,
+    "--oted.search.buffer_size": 8192,
+    "--oted.search.reward": "logit",
+    "--oted.search.discriminator.penalty": 0.1,
+    "--oted.search.discriminator.lr": 0.001,
+    "--oted.search.designer.entropy_weight": 0.05,
+    "--oted.search.designer.prior_log_std": -1.0,
+    "--oted.search.designer.kl_decay": 0.5,
+}
 
 
 def refuse_idle_options(
@@ -21,7 +37,8 @@ def refuse_idle_options(
     """`task` is None for a MuJoCo body or a robot."""
     refuse_idle_reading(config)
     shared = [flag for flag in changed_flags(pool or Pool()) if flag in ("--workers", "--cluster")]
-    changed = [*changed_flags(config), *shared]
+    stored = {f for f, value in _FORMAT_1_DEFAULTS.items() if attrgetter(f[2:])(config) == value}
+    changed = [flag for flag in changed_flags(config) if flag not in stored] + shared
     if backend in GROUNDINGS:  # they clone a policy too
         changed = [flag for flag in changed if flag != "--oted.behaviour_updates"]
     refuse = partial(refuse_flags, changed)
@@ -65,5 +82,5 @@ def refuse_idle_reading(config: FitConfig, are_logs: bool = False) -> None:
     robots = {item.name for item in fields(RobotConfig)}
     if are_logs:
         refuse(["env"], "a robot's logs belong to no Gymnasium environment. Give --model")
-        robots -= {"columns", "rate", "time_unit", "sign", "scale", "zero"}
+        robots -= {"columns", "rate", "time_unit", "sign", "scale", "zero", "topics"}
     refuse(robots, "no robot was named. Give its MJCF or URDF with --model")

@@ -18,19 +18,16 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from calib.designers.buffer import ReplayBuffer
 from calib.designers.config import RefinementConfig
-from calib.designers.dynamics import DynamicsModel
-from calib.designers.levels import LevelModel, matching_weights
-from calib.designers.matching import Comparison, Match, compare, kesten_step, match
-from calib.designers.rollouts import Rollouts
-from calib.learning.batches import Batch, Transitions
-from calib.learning.discriminator import Discriminator
-
-OVERLAP_ROWS = 128  # in an update of the overlap discriminator
+from calib.designers.levels import LevelModel
+from calib.designers.refinements.dynamics import DynamicsModel
+from calib.designers.refinements.matching import Comparison, Match, kesten_step, match
+from calib.designers.space import DesignSpace
+from calib.learning.batches import Batch, RandomBatches, Transitions
 
 # These values are heuristics, and none is derived.
 _REAL_ROWS = 16_000  # as many as a round simulates by default
+_REAL_BATCH = 128  # rows of the data in an update
 _BUFFERED_ROUNDS = 12  # it bounds the size of a checkpoint
-_FEWEST_ROUNDS = 14  # so that convergence is judged on at least six
 _POOLED_SHARE = 0.4  # of the rounds so far, the latest: in the others the centre was still moving
 _WIDTHS = (0.02, 0.3)  # of the perturbations, in design units; they start at the wider
 _WANTED_SENSITIVITY = 0.3  # wider perturbations stand out from noise, but are less linear
@@ -38,54 +35,74 @@ _WANTED_SENSITIVITY = 0.3  # wider perturbations stand out from noise, but are l
 _LOW_SENSITIVITY, _WIDEST = 0.12, 0.8
 _SENSITIVITY_FLOOR = 0.01  # a noisy estimate can be zero or negative
 _WIDTH_EXPONENT = 0.25  # small, so that one noisy estimate changes a width little
-_OVERLAP_HIDDEN, _OVERLAP_PENALTY = (64, 64), 0.1
 _LARGEST_GRADIENT_NORM = 1.0
 _ROUNDS_TO_HALVE_RATE = 20
+
+
+def thinned(data: Transitions) -> Transitions:
+    """As many rows as are worth comparing with a round, in their order."""
+    return data.take(torch.randperm(data.rows)[:_REAL_ROWS].sort().values)
 
 
 class Refinement(LightningModule):
     """An epoch is one round: roll out, train the dynamics model, compare with the dataset."""
 
+    fewest_rounds = 14  # so that convergence is judged on at least six
     origin: Tensor
     centre: Tensor
     widths: Tensor
 
     def __init__(
-        self, data: Transitions, rollouts: Rollouts, design: Tensor, settings: RefinementConfig
+        self,
+        real: Transitions,
+        model: DynamicsModel | LevelModel,
+        space: DesignSpace,
+        design: Tensor,
+        settings: RefinementConfig,
     ) -> None:
         super().__init__()
-        self.rollouts, self.settings = rollouts, settings
-        self.real = data.take(torch.randperm(data.rows)[:_REAL_ROWS].sort().values)
+        self.real, self.model, self.space, self.settings = real, model, space, settings
         self.register_buffer("origin", design.clone())
         self.register_buffer("centre", design.clone())
         self.register_buffer("widths", torch.full_like(design, _WIDTHS[1]))
-        self.model = (
-            LevelModel(data, rollouts.acts_at_reset)
-            if data.has_images
-            else DynamicsModel(data, len(design), settings.hidden)
-        )
         # The moving average of the weights spans half a round.
         average = get_ema_multi_avg_fn(1 - 1 / max(settings.updates / 2, 1))
         self.smoothed = AveragedModel(self.model, multi_avg_fn=average)
-        self.overlap = Discriminator(
-            data, sees_successor=False, hidden=_OVERLAP_HIDDEN, penalty=_OVERLAP_PENALTY
-        )
         self.buffer = ReplayBuffer(_BUFFERED_ROUNDS * settings.round_steps)
         self.comparisons: list[Comparison] = []
+
+    def simulate(self) -> tuple[Transitions, Tensor]:
+        """A round's transitions and designs.
+
+        Their statistics are taken here, before the model learns from them, as for the real ones.
+        """
+        raise NotImplementedError
+
+    def comparison(self) -> Comparison:
+        """Of the latest round with the data."""
+        raise NotImplementedError
+
+    def observed(self, simulated: Transitions) -> Transitions:
+        """As the log's sensors would have recorded them."""
+        return simulated
+
+    @property
+    def batches(self) -> RandomBatches:
+        return RandomBatches(self.real, _REAL_BATCH, self.settings.updates)
 
     def result(self) -> Match:
         return match(self.comparisons[-max(round(_POOLED_SHARE * len(self.comparisons)), 1) :])
 
     @property
     def converged(self) -> bool:
-        if len(self.comparisons) < _FEWEST_ROUNDS:
+        if len(self.comparisons) < self.fewest_rounds:
             return False
         result = self.result()
         # A search range is 2 wide before it is scaled, and the tanh's slope is 1 / cosh^2.
         shares = result.scatter.diagonal().sqrt() / result.design.cosh().square() / 2
         return bool((shares[result.identifiable] < self.settings.tolerance).all())
 
-    def _draw(self, size: int) -> Tensor:
+    def draw(self, size: int) -> Tensor:
         """Every other simulation stays at the centre."""
         perturbations = torch.randn(size, len(self.centre), device=self.device)
         perturbations[::2] = 0
@@ -95,35 +112,28 @@ class Refinement(LightningModule):
         self.trainer.should_stop = self.converged  # resumed after it had finished
 
     def on_train_epoch_start(self) -> None:
-        # A design for each step: a state then says nothing about the design that acts on it.
-        steps, length = self.settings.round_steps, self.rollouts.longest_episode
-        simulated, designs = self.rollouts.run(self._draw, steps, length, hold=False)
-        self.latest, self.offsets = simulated.to(self.device), designs.to(self.device) - self.centre
-        # The model is judged on these before it learns from them, as it is on the real ones.
-        transitions = self.real.to(self.device), self.latest
-        self.statistics = [self._statistics(part) for part in transitions]
-        moved = (self.centre - self.origin).expand_as(self.offsets)
-        self.buffer.add(simulated, torch.cat([moved, self.offsets], dim=1).cpu())
+        simulated, designs = self.simulate()
+        offsets = designs.to(self.device) - self.centre
+        moved = (self.centre - self.origin).expand_as(offsets)
+        self.buffer.add(simulated, torch.cat([moved, offsets], dim=1).cpu())
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        simulated, designs = self.buffer.sample(self.settings.batch_size, self.device)
-        loss = self.model.loss(simulated, *designs.chunk(2, dim=1))
+        simulated, (designs,) = self.buffer.sample(self.settings.batch_size, self.device)
+        loss = self.model.loss(self.observed(simulated), *designs.chunk(2, dim=1))
         if index == 0:
             self.log("dynamics_loss", loss, on_step=False, on_epoch=True)
-        if index % 2 or batch.real.has_images:
-            return loss
-        return loss + self.overlap.loss(batch.real, self.latest.sample(batch.real.rows))
+        return loss
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.smoothed.update_parameters(self.model)
 
     def on_train_epoch_end(self) -> None:
         if self.current_epoch:
-            self.comparisons.append(self._compare())
+            self.comparisons.append(self.comparison())
             step = kesten_step(self.comparisons).to(self.device)
             self.centre = self.centre + step
             self.widths = self._adapted_widths(self.comparisons[-1].sensitivity.to(self.device))
-        self.log_dict(self.rollouts.space.named(self.centre.cpu().numpy()))
+        self.log_dict(self.space.named(self.centre.cpu().numpy()))
         self.trainer.should_stop = self.converged
         if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:
             self.buffer.clear()  # it would be most of the last checkpoint
@@ -134,21 +144,9 @@ class Refinement(LightningModule):
         needed = self.widths * (_LOW_SENSITIVITY / own) ** _WIDTH_EXPONENT
         return torch.maximum(usual.clamp(*_WIDTHS), needed.clamp(max=_WIDEST))
 
-    def _statistics(self, transitions: Transitions) -> Tensor:
+    def statistics(self, transitions: Transitions) -> Tensor:
         model = cast(DynamicsModel | LevelModel, self.smoothed.module)
-        return model.statistics(transitions, self.centre - self.origin, self.widths)
-
-    @torch.no_grad()
-    def _compare(self) -> Comparison:
-        # The policy does not go quite where the data went. Weighting each side by the other's
-        # probability gives both the same (s, a), so that only the dynamics differ.
-        sides = self.real.to(self.device), self.latest
-        if self.real.has_images:
-            weights = matching_weights(*sides)
-        else:
-            weights = (-self.overlap(sides[0])).sigmoid(), self.overlap(sides[1]).sigmoid()
-        real, simulated = ((e, w[:, None]) for e, w in zip(self.statistics, weights, strict=True))
-        return compare(real, simulated, self.centre, self.widths, self.offsets / self.widths)
+        return model.statistics(transitions.to(self.device), self.centre - self.origin, self.widths)
 
     def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
         torch.nn.utils.clip_grad_norm_(
@@ -156,7 +154,7 @@ class Refinement(LightningModule):
         )
 
     def configure_optimizers(self) -> Any:
-        weights = [*self.model.parameters(), *self.overlap.parameters()]
+        weights = [w for name, w in self.named_parameters() if not name.startswith("smoothed.")]
         optimiser = torch.optim.Adam(weights, self.settings.lr, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda round: 1 / (1 + round / _ROUNDS_TO_HALVE_RATE)

@@ -77,6 +77,11 @@ class DynamicsModel(nn.Module):
         return (log_scales + (_DEGREES + 1) / 2 * torch.log1p(scaled.square() / _DEGREES)).mean()
 
     @torch.no_grad()
+    def errors(self, transitions: Transitions, centre: Tensor) -> Tensor:
+        """Of the mean at the centre, in the observations' units."""
+        return self._predict(transitions, centre).errors * self.outputs.std
+
+    @torch.no_grad()
     def statistics(self, transitions: Transitions, centre: Tensor, widths: Tensor) -> Tensor:
         """The offset from the centre, in widths, that each transition alone would suggest.
 

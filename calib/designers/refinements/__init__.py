@@ -1,0 +1,1 @@
+"""The refinement of a search's answer, for each kind of rollout."""
