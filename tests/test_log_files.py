@@ -125,6 +125,7 @@ def test_the_so101_has_the_units_that_its_notes_give(shared):
     ("saved", "columns"),
     [
         (lambda text: text, NUMBERS),
+        (lambda text: "A title,,,,,,\n,,,,,,\n" + text, NUMBERS),
         (lambda text: text, "time=0,qpos=1-2,qvel=3-4,ctrl=5-6"),
         (lambda text: "Left and right arms\n" + text.replace(",", ";").replace(".", ","), NUMBERS),
         (lambda text: "# t q1 q2 dq1 dq2 u1 u2\n" + text.replace(",", " "), NUMBERS),

@@ -139,7 +139,9 @@ def _find_header(lines: list[str], delimiter: str) -> tuple[str, list[str], int]
         # A title may hold a number or a date, but not half as many as a row of samples does.
         if sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > max(widest / 2, 1):
             above = [  # a trailing delimiter may add one cell to either line
-                other for other in rows[:number] if any(other) and abs(len(other) - len(row)) < 2
+                other
+                for other in rows[:number]  # a spreadsheet pads a title with empty cells
+                if sum(map(bool, other)) > 1 and abs(len(other) - len(row)) < 2
             ]
             if delimiter == " " and not all(map(_NUMBER.fullmatch, row)):
                 continue
