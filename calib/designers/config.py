@@ -108,6 +108,17 @@ class SearchConfig:
         check_ranges(self, warmup_spread=(1, 1000))
 
 
+# For `calib train`, whose rounds have hundreds of updates. So many would carry a narrow designer
+# far past the designs that its critics have seen.
+LONG_ROUNDS = SearchConfig(
+    round_steps=4096,
+    buffer_size=8192,
+    reward="logit",
+    discriminator=DiscriminatorConfig(penalty=0.1, lr=1e-3),
+    designer=DesignerConfig(entropy_weight=0.05, prior_log_std=-1.0, kl_decay=0.5),
+)
+
+
 @dataclass
 class RefinementConfig:
     """The refinement of OTED's answer.

@@ -19,7 +19,7 @@ from torch.nn.functional import softplus
 
 from calib.core.errors import InputError
 from calib.designers.buffer import ReplayBuffer
-from calib.designers.config import SearchConfig
+from calib.designers.config import LONG_ROUNDS, SearchConfig
 from calib.designers.designer import Designer
 from calib.designers.logged import LoggedRollouts
 from calib.designers.rollouts import Rollouts
@@ -39,7 +39,10 @@ class Oted(LightningModule):
     """
 
     def __init__(
-        self, data: Transitions, rollouts: Rollouts | LoggedRollouts | None, settings: SearchConfig
+        self,
+        data: Transitions,
+        rollouts: Rollouts | LoggedRollouts | None,
+        settings: SearchConfig = LONG_ROUNDS,
     ) -> None:
         super().__init__()
         if rollouts is None:
