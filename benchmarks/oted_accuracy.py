@@ -74,7 +74,8 @@ def measure(preset: str, data: str, seed: int) -> dict:
 def jobs(full: bool) -> list[dict]:
     several, one = seeds(full), seeds(full, 1)
     return [
-        *grid(preset=["default"], data=[*OPOLO, "rime/Hopper050g"], seed=several),
+        *grid(preset=["default"], data=OPOLO, seed=several),
+        *grid(preset=["default"], data=["rime/Hopper050g"], seed=one),
         *grid(preset=["reset"], data=OPOLO, seed=one),
         *grid(preset=["valuedice"], data=["opolo/HalfCheetah"], seed=one),
         *grid(preset=["default"], data=[f"fresh/{body}" for body in STOCK_FRICTION], seed=one),

@@ -18,7 +18,7 @@ from torch import Tensor
 from calib.designers.config import RefinementConfig
 from calib.designers.logged import LoggedRollouts, Paired
 from calib.designers.refinements.dynamics import DynamicsModel
-from calib.designers.refinements.matching import Comparison, compare
+from calib.designers.refinements.matching import Comparison, Match, compare
 from calib.designers.refinements.paired import PairedRefinement
 from calib.learning.batches import Transitions
 
@@ -26,6 +26,9 @@ _SETTLING = 0.015  # s; a foot that noise has put into the floor is pushed out i
 _SPAN = 0.06  # s; a slip or a fall then outgrows the noise, and the logged actions still fit
 _LONGEST_SPAN = 10  # steps; the model is given every action of a transition
 _MAD_TO_DEVIATION = 1.48  # for a Gaussian
+# Rollouts from noisy states drift, which leaves a bias that no round shows. In trials on four
+# bodies, errors reached 1.5 times the half-width of the intervals without this factor.
+_BIAS_ALLOWANCE = 2.0
 
 
 class NoisyRefinement(PairedRefinement):
@@ -45,6 +48,10 @@ class NoisyRefinement(PairedRefinement):
             rollouts = replace(rollouts, settling=settling, span=span, count=2)
         super().__init__(rollouts, design, settings)
         self.register_buffer("noise", torch.zeros(self.real.observations.shape[1]))
+
+    def result(self) -> Match:
+        result = super().result()
+        return result._replace(covariance=_BIAS_ALLOWANCE**2 * result.covariance)
 
     def observed(self, simulated: Transitions) -> Transitions:
         return self._shifted(simulated, self._draw_noise(simulated))
