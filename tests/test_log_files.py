@@ -86,6 +86,10 @@ def test_names_that_the_model_lacks_keep_their_order_unless_one_contradicts_it()
     shutil.rmtree("set")
     with pytest.raises(calib.InputError, match=r"the model's left\. It names right, j2"):
         episodes(lerobot(names=("right", "j2")))
+    with pytest.raises(calib.InputError, match="the model's left"):
+        episodes("set", columns="qpos=observation.state")
+    listed = {"qpos": "observation.state[1]+observation.state[0]", "ctrl": "action[1]+action[0]"}
+    assert_is_the_log(episodes("set", columns=listed), atol=TICK)
 
 
 @pytest.mark.parametrize(("shift", "which"), [(-1, "next"), (0, "same")])

@@ -100,8 +100,8 @@ def _open_text(path: Path, first_number: int) -> Table:
     layouts = [found for delimiter in "\t;, " if (found := _find_header(lines, delimiter))]
     if not layouts:
         raise InputError(
-            f"{path} has no rows of numbers. Save it as UTF-8 "
-            "text, with commas, semicolons or tabs between the columns."
+            f"{path} has no rows of numbers. Save it as UTF-8 text, with commas, semicolons or "
+            "tabs between the columns."
         )
     delimiter, header, first_row = min(layouts, key=lambda layout: not any(layout[1]))
     if not any(header):

@@ -19,7 +19,7 @@ def with_labels(
 ) -> tuple[Table, Finding | None]:
     """The table with its labelled columns also under the model's names for their joints.
 
-    `given` is --columns. Where it lists the positions, the labels need not match.
+    `given` is --columns. Where it lists the positions, or names others, the labels need not match.
     """
     if not table.labels:
         return table, None
@@ -33,7 +33,8 @@ def with_labels(
             f"joints have names that the model lacks, so its order is assumed: {', '.join(unknown)}"
         )
         return table, Finding("unknown_names", len(unknown), message) if unknown else None
-    if missing and "+" not in given.get("qpos", ""):
+    stem, stated = next(iter(table.labels)).partition("{}")[0][:-1], given.get("qpos")
+    if missing and (not stated or ("+" not in stated and normalise(stated).startswith(stem))):
         raise InputError(
             f"{table.name} has no joint that is clearly the model's {missing[0]}. It names "
             f"{', '.join(labels)}. Use those names in the model, or list the columns in the "
