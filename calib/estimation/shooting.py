@@ -49,7 +49,7 @@ _STATES_ALONE = 2  # iterations on new rows before good values may move, or nois
 _BROKEN_WEIGHT = 0.2  # a defect of twice the usual size
 _LEAST_GAIN = 0.002  # noise is most of a row's loss, so a real gain is a small share of it
 _SMOOTH_SHARE = 0.98  # of the steps; in the steepest, a contact may have switched
-_MAD_TO_DEVIATION = 1.48  # for a Gaussian
+MAD_TO_DEVIATION = 1.48  # for a Gaussian
 
 
 class MultipleShooting:
@@ -97,7 +97,7 @@ class MultipleShooting:
             self._outcomes(make_simulator(model, self.rows, False), measured)
             - measured[self.segments.starts + 1]
         )
-        spread = _MAD_TO_DEVIATION * np.nanmedian(np.abs(errors), axis=0)
+        spread = MAD_TO_DEVIATION * np.nanmedian(np.abs(errors), axis=0)
         for part in np.split(spread, [-self.segments.task.nv]):  # a joint may stand still
             part[:] = np.maximum(part, 0.01 * part.max() + 1e-9)
         return Smoothing(measured, spread / np.sqrt(2), spread, _WIDEST_PROCESS_NOISE)

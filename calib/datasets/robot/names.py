@@ -19,11 +19,12 @@ def with_labels(
 ) -> tuple[Table, Finding | None]:
     """The table with its labelled columns also under the model's names for their joints.
 
-    `given` is --columns. Where it lists the positions, or names others, the labels need not match.
+    `given` is --columns.
     """
     if not table.labels:
         return table, None
-    labels, finding = list(next(iter(table.labels.values()))), None
+    positions = next(iter(table.labels))
+    labels, finding = list(table.labels[positions]), None
     owners = [joint_named(label, joints) for label in labels]
     missing = [joint for number, joint in enumerate(joints) if owners.count(number) != 1]
     unknown = [label for label, owner in zip(labels, owners, strict=True) if owner < 0]
@@ -33,8 +34,7 @@ def with_labels(
             f"joints have names that the model lacks, so its order is assumed: {', '.join(unknown)}"
         )
         return table, Finding("unknown_names", len(unknown), message) if unknown else None
-    stem, stated = next(iter(table.labels)).partition("{}")[0][:-1], given.get("qpos")
-    if missing and (not stated or ("+" not in stated and normalise(stated).startswith(stem))):
+    if missing and _relies_on_labels(given.get("qpos"), positions):
         raise InputError(
             f"{table.name} has no joint that is clearly the model's {missing[0]}. It names "
             f"{', '.join(labels)}. Use those names in the model, or list the columns in the "
@@ -57,6 +57,12 @@ def with_labels(
         columns=list(dict.fromkeys([*(c for c in table.columns if c not in hidden), *aliases])),
         read=lambda names: table.read([aliases.get(name, name) for name in names]),
     ), finding
+
+
+def _relies_on_labels(stated: str | None, family: str) -> bool:
+    """It does not where --columns lists the positions one by one, or names another family."""
+    stem = family.partition("{}")[0][:-1]  # without the `[` or `_` before a label
+    return not stated or ("+" not in stated and normalise(stated).startswith(stem))
 
 
 def with_joint_names(table: Table, joints: Sequence[str]) -> tuple[Table, Finding | None]:

@@ -20,12 +20,12 @@ from calib.designers.logged import LoggedRollouts, Paired
 from calib.designers.refinements.dynamics import DynamicsModel
 from calib.designers.refinements.matching import Comparison, Match, compare
 from calib.designers.refinements.paired import PairedRefinement
+from calib.estimation.shooting import MAD_TO_DEVIATION
 from calib.learning.batches import Transitions
 
 _SETTLING = 0.015  # s; a foot that noise has put into the floor is pushed out in about this time
 _SPAN = 0.06  # s; a slip or a fall then outgrows the noise, and the logged actions still fit
 _LONGEST_SPAN = 10  # steps; the model is given every action of a transition
-_MAD_TO_DEVIATION = 1.48  # for a Gaussian
 # Rollouts from noisy states drift, which leaves a bias that no round shows. In trials on four
 # bodies, errors reached 1.5 times the half-width of the intervals without this factor.
 _BIAS_ALLOWANCE = 2.0
@@ -80,7 +80,7 @@ class NoisyRefinement(PairedRefinement):
     def _match_noise(self, central: Transitions) -> None:
         model = cast(DynamicsModel, self.smoothed.module)
         real, simulated = (
-            _MAD_TO_DEVIATION * model.errors(side, self.centre - self.origin).abs().median(0).values
+            MAD_TO_DEVIATION * model.errors(side, self.centre - self.origin).abs().median(0).values
             for side in (self.real.to(self.device), self.observed(central))
         )
         self.noise = (self.noise**2 + (real**2 - simulated**2) / 4).clamp(min=0).sqrt()
