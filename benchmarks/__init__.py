@@ -25,6 +25,7 @@ STUDIES = (
     "sensitivity",
     "grounding_error",
     "grounding_transfer",
+    "minitaur",
     "levels",
     "commands",
     "functions",

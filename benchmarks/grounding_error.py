@@ -5,11 +5,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 import calib
-from benchmarks import ROOT
-from benchmarks.agents import stock_agent
+from benchmarks.agents import paper_grounding, stock_agent
 from benchmarks.bodies import bundled_policy, log_of, seeds
 from benchmarks.tables import Table, column, middle, pick
 from calib.grounding.config import GaratConfig
@@ -44,7 +42,7 @@ def measure(gap: str, backend: str, seed: int) -> dict:
     options, extra = {"backend": backend, "seed": seed, "threads": 1}, {}
     hopper = bundled_policy("Hopper")
     if backend == "garat-paper":
-        options |= yaml.safe_load((ROOT / "designers" / "garat-paper.yaml").read_bytes())
+        options |= paper_grounding()
     if gap == "heavy-pole":
         policy = stock_agent("InvertedPendulum", "ppo", 100_000, seed)
         log = target_log("InvertedPendulum", policy, seed, {"mass:pole": 100})
@@ -105,7 +103,8 @@ def plots(rows: list[dict]) -> dict:
         np.array(column(rows, "errors", gap="heavy-pole", backend=name))
         for name in ("garat", "gat")
     )
-    garat, gat, rounds = garat / garat[:, :1], gat / gat[:, :1], GaratConfig.rounds
+    garat, gat = garat / garat[:, :1], gat / gat[:, :1]
+    rounds = GaratConfig().adversarial_rounds(can_set_state=True)
     figure, axes = plt.subplots(figsize=(6, 3.4))
     updates, mean = np.arange(garat.shape[1]), garat.mean(axis=0)
     axes.semilogy(mean[: rounds + 1], label="GARAT")

@@ -1,12 +1,17 @@
-"""The GARAT paper's Figure 2: agents of each method, scored on a heavier body."""
+"""The GARAT paper's Figure 2: policies that fail on a heavier body, continued by each method."""
 
 import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
 
 import calib
-from benchmarks.agents import agent_in, stock_agent
-from benchmarks.bodies import seeds
-from benchmarks.tables import Table, column, grid, pick, scaled_return
+from benchmarks.agents import agent_in, paper_grounding, stock_agent
+from benchmarks.bodies import PUBLIC_DATA, bundled_policy, seeds
+from benchmarks.tables import Table, column, grid, scaled_by_seed
 from calib.agents.config import LearnConfig
+from calib.grounding.config import AdaptConfig
 from calib.models.catalogue import build_model, open_task
 
 TARGETS = {
@@ -15,69 +20,82 @@ TARGETS = {
     "HalfCheetah": {"mass": 20 / 14},
     "Walker2d": {"mass:torso": 10.0},
 }
-STEPS = {
-    "InvertedPendulum": 100_000,
-    "Hopper": 800_000,
-    "HalfCheetah": 800_000,
-    "Walker2d": 800_000,
+# Where the first seeds' policies come from. RL Zoo's Hopper falls in the simulator too.
+SOURCES = {
+    "InvertedPendulum": [],
+    "Hopper": ["bundled", "cs285"],
+    "HalfCheetah": ["bundled", "cs285", "rl-zoo"],
+    "Walker2d": ["bundled", "cs285", "rl-zoo"],
 }
-FURTHER_SHARE = 0.75  # of those steps, for every method that trains the simulator's agent on
-TURNS, TRANSITIONS = 2, 2000  # with the last policy's trial, 5,000 in the target
+# For the other seeds' policies.
+STEPS = {"InvertedPendulum": 10**5, "Hopper": 10**6, "HalfCheetah": 10**6, "Walker2d": 1_500_000}
+LEAST_LOSS = 0.25  # of a policy's return, for it to count as failing in the target
 BASELINES = {"ane": {"action_noise": 0.3}, "rarl": {"adversary": 0.2}}
 METHODS = {
-    "simulator": "The simulator",
-    "target": "The target",
+    "start": "Nothing: the starting policy",
+    "target": "The target itself",
     "garat": "GARAT",
+    "garat-paper": "GARAT, `designers/garat-paper.yaml`",
     "gat": "GAT",
     "ane": "ANE",
     "rarl": "RARL",
-    "stacked": "GARAT with `--params auto`",
 }
 
 
 def jobs(full: bool) -> list[dict]:
-    if full:
-        return grid(method=METHODS, body=TARGETS, seed=seeds(full), times=[5])
-    return [
-        *grid(method=["simulator", "target", "garat"], body=TARGETS, seed=seeds(full)),
-        *grid(method=["gat", *BASELINES], body=["InvertedPendulum", "Hopper"], seed=seeds(full)),
-        *grid(method=["stacked"], body=["Hopper"], seed=seeds(full)),
+    return grid(method=METHODS, body=TARGETS, seed=seeds(full))
+
+
+def starting_policy(body: str, seed: int) -> Path:
+    """A given one, or the first new one that lasts in the simulator and fails in the target."""
+    if source := dict(zip(seeds(full=True), SOURCES[body], strict=False)).get(seed):
+        public = PUBLIC_DATA / "policies" / source / f"{body}.npz"
+        return bundled_policy(body) if source == "bundled" else public
+    for attempt in range(100 * seed, 100 * (seed + 1)):
+        policy = stock_agent(body, "ppo", STEPS[body], attempt)
+        own, there = (calib.evaluate(policy, body, values=v) for v in (None, TARGETS[body]))
+        lasts = np.median(own.lengths) == open_task(body).max_episode_steps
+        if lasts and there.mean < (1 - LEAST_LOSS) * own.mean:
+            return policy
+    raise RuntimeError(f"No policy for {body} fails in the target.")
+
+
+def measure(body: str, method: str, seed: int) -> dict:
+    policy, target, began = starting_policy(body, seed), TARGETS[body], time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        trials = []
+        if method == "target" or method in BASELINES:
+            policy, trials = continued(policy, body, method, seed, Path(folder))
+        elif method != "start":
+            options = paper_grounding() if method == "garat-paper" else {"backend": method}
+            turns = calib.adapt(policy, body, folder, None, target, seed=seed, threads=1, **options)
+            policy, trials = folder, [turns[0].logged_return, *(t.trial_return for t in turns)]
+        score = calib.evaluate(policy, body, values=target, seed=1000 + seed, threads=1).mean
+    seconds = round(time.perf_counter() - began)
+    return {"return": round(score), "trials": list(map(round, trials)), "seconds": seconds}
+
+
+def continued(policy: Path, body: str, method: str, seed: int, out: Path) -> tuple[Path, list]:
+    """The turns and trials of `calib adapt` with no grounding: the best policy, and each return."""
+    policies, target = [policy], TARGETS[body]
+    model = build_model(open_task(body), fix=target if method == "target" else None, threads=1)
+    for turn in range(AdaptConfig.turns):
+        options = {"policy": str(policies[-1]), "seed": seed, **BASELINES.get(method, {})}
+        policies.append(out / str(turn))
+        agent_in(model, LearnConfig(steps=AdaptConfig.steps, **options), out=policies[-1])
+    trials = [
+        calib.evaluate(each, body, values=target, episodes=1, seed=100 * seed + turn).mean
+        for turn, each in enumerate(policies)
     ]
-
-
-def measure(body: str, method: str, seed: int, times: int = 1) -> dict:
-    """`times` multiplies the agents' steps."""
-    target, steps, options = TARGETS[body], times * STEPS[body], {"seed": seed, "threads": 1}
-    further = int(FURTHER_SHARE * steps)
-
-    def score(policy: object) -> int:
-        return round(calib.evaluate(policy, body, values=target, seed=1000 + seed, threads=1).mean)
-
-    if method == "target":
-        model = build_model(open_task(body), fix=target, threads=1)
-        return {"return": score(agent_in(model, LearnConfig("ppo", steps, seed=seed)))}
-    policy = stock_agent(body, "ppo", steps, seed)
-    if method in BASELINES:
-        policy = calib.learn(env=body, policy=policy, steps=further, **BASELINES[method], **options)
-    elif method != "simulator":
-        options |= (
-            {"backend": "garat", "params": "auto"} if method == "stacked" else {"backend": method}
-        )
-        options |= {"turns": TURNS, "transitions": TRANSITIONS, "steps": further // TURNS}
-        with tempfile.TemporaryDirectory() as folder:
-            turns = calib.adapt(policy, body, folder, values=target, **options)
-            return {"return": score(folder), "turns": [score(turn.policy) for turn in turns]}
-    return {"return": score(policy)}
+    return policies[len(trials) - 1 - np.argmax(trials[::-1])], trials
 
 
 def tables(rows: list[dict]) -> dict[str, Table]:
-    table = [["Trained in", *TARGETS]]
+    table = [["Continued in", *TARGETS]]
     for method, label in METHODS.items():
-        cells = []
-        for body in TARGETS:
-            used = column(rows, "seed", body=body, method=method)  # the scale takes the same seeds
-            own = [row for row in pick(rows, body=body) if row["seed"] in used]
-            returns = [column(own, "return", method=m) for m in (method, "simulator", "target")]
-            cells.append(scaled_return(*returns))
-        table.append([label, *cells])
+        cells = (
+            [column(rows, "return", body=body, method=m) for m in (method, "start", "target")]
+            for body in TARGETS
+        )
+        table.append([label, *(scaled_by_seed(*returns) for returns in cells)])
     return {"grounding_transfer": table}

@@ -53,6 +53,14 @@ def scaled_return(returns: Sequence[float], zero: Sequence[float], one: Sequence
     return text
 
 
+def scaled_by_seed(returns: Sequence[float], zero: Sequence[float], one: Sequence[float]) -> str:
+    """The median of the returns, each scaled from its own `zero` to its `one`, and the returns."""
+    if not returns or not len(returns) == len(zero) == len(one):
+        return NOT_RUN
+    scaled = np.subtract(returns, zero) / np.subtract(one, zero)
+    return f"**{np.median(scaled):.2f}** ({' / '.join(map(number, returns))})"
+
+
 def markdown(table: Table) -> str:
     header, *body = (f"| {' | '.join(row)} |\n" for row in table)
     return "".join([header, "|---" * len(table[0]) + "|\n", *body])

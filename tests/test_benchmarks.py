@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from benchmarks import STUDIES, load_study, page, records
 from benchmarks.selection import expected
-from benchmarks.tables import middle, scaled_return
+from benchmarks.tables import middle, scaled_by_seed, scaled_return
 from calib.core.jobs.pool import Pool
 
 
@@ -52,3 +52,4 @@ def test_cells():
     assert middle([3e-7]) == "3e-7" and middle([]) == "not run"
     assert middle([1234.5, 0.01234, 9.96], " s") == "10 s (0.012 to 1,234)"
     assert scaled_return([70, 90], zero=[0, 40], one=[100]) == "80 ± 14 (0.75)"
+    assert scaled_by_seed([50, 30, 90], [0, 20, 10], [100, 70, 90]) == "**0.50** (50 / 30 / 90)"

@@ -39,14 +39,23 @@ def state_of(agent: Agent) -> dict[str, Any]:
     return state
 
 
-def restore(agent: Agent, state: dict[str, Any]) -> None:
-    model = agent.model
-    if agent.adversary:
-        restore(agent.adversary, state["adversary"])
-    model.num_timesteps = state["steps"]
-    model.set_parameters(state["networks"])
+def inherit(agent: Agent, state: dict[str, Any]) -> None:
+    """What holds in another simulator too: the networks, their optimisers, and the scaling."""
+    if agent.adversary and "adversary" in state:
+        inherit(agent.adversary, state["adversary"])
+    agent.model.set_parameters(state["networks"])
     for (name, part), values in zip(_statistics(agent), state["statistics"], strict=True):
         setattr(getattr(agent.normaliser, name), part, values.numpy())
+    if agent.off_policy:
+        agent.model.log_ent_coef.data.copy_(state["log_ent_coef"])
+
+
+def restore(agent: Agent, state: dict[str, Any]) -> None:
+    model = agent.model
+    inherit(agent, state)
+    model.num_timesteps = state["steps"]
+    if agent.adversary:
+        restore(agent.adversary, state["adversary"])
     if agent.off_policy:
         buffer = model.replay_buffer
         for name, column in zip(_COLUMNS, state["buffer"], strict=True):
@@ -55,4 +64,3 @@ def restore(agent: Agent, state: dict[str, Any]) -> None:
         # The simulations start anew, so a return of several steps must not run past this row.
         running = buffer.dones[buffer.pos - 1] == 0
         buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1
-        model.log_ent_coef.data.copy_(state["log_ent_coef"])

@@ -11,10 +11,12 @@ import torch
 from calib.agents.agent import Agent
 from calib.agents.checkpoints import restore, state_of
 from calib.agents.config import LearnConfig
+from calib.agents.warm_start import Start
 from calib.core.files import reading, staged, write_text, write_yaml
 from calib.core.resuming import check_resumable
 from calib.learning.devices import load_tensors
-from calib.policies.stored import POLICY_FILE, save_policy
+from calib.models.task import Task
+from calib.policies.stored import POLICY_FILE, MlpPolicy, load_policy, save_policy
 
 FORMAT = 1
 CONFIG, CHECKPOINT, PROGRESS = "config.yaml", "checkpoint.pt", "progress.csv"
@@ -80,6 +82,25 @@ class AgentFolder:
         table = io.StringIO()
         csv.writer(table, lineterminator="\n").writerows([Progress._fields, *history])
         write_text(self.path / PROGRESS, table.getvalue())
+
+
+def load_start(path: str, algo: str, task: Task) -> Start:
+    """A folder's agent is taken over whole if it, too, continued a policy with this algorithm.
+
+    One that was trained afresh may have had another discount, which its critic would not suit.
+    """
+    policy, given = load_policy(path), Path(path)
+    checkpoint = (given.parent if given.name == POLICY_FILE else given) / CHECKPOINT
+    policy.for_task(task)
+    # Versions of a body differ in their contact forces, and only imitation bridges that.
+    suits = not isinstance(policy, MlpPolicy) or len(policy.obs_mean) == task.observation_size
+    if not (suits and checkpoint.exists()):
+        return Start(policy)
+    with reading(checkpoint, f"To start from the policy alone, give a copy of {POLICY_FILE}."):
+        saved = load_tensors(checkpoint)
+        if saved["identity"]["algo"] != algo or not saved["identity"]["policy"]:
+            return Start(policy)
+        return Start(policy, {key: part for key, part in saved["agent"].items() if key != "buffer"})
 
 
 def _lasting(settings: dict[str, Any]) -> dict[str, Any]:

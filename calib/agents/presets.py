@@ -15,6 +15,11 @@ from calib.models.task import Task
 _NEGLIGIBLE_CONTROL_COST = 0.05
 
 
+def is_effort_free(task: Task) -> bool:
+    """Wide exploration then costs an agent nothing."""
+    return bool(task.control_cost(np.ones(task.action_size)) < _NEGLIGIBLE_CONTROL_COST)
+
+
 @dataclass(frozen=True)
 class Preset:
     algorithm: type[PPO | SAC | TRPO]
@@ -37,7 +42,7 @@ class Preset:
         if self.algorithm is not PPO or not task.can_fall:
             return self
         settings = self.settings | {"gae_lambda": 0.99}
-        return replace(self, rate=3e-4, discount=0.999, settings=settings)
+        return replace(self, rate=4e-4, discount=0.999, settings=settings)
 
     def for_task(self, task: Task) -> Preset:
         """With a negligible control cost, exploration starts wide, or Hopper may stand still."""
@@ -45,8 +50,7 @@ class Preset:
             settings = self.settings | ({"ent_coef": 0.01} if self.algorithm is PPO else {})
             network = {"features_extractor_class": ViewExtractor, "net_arch": []}
             return replace(self, discount=0.95, settings=settings, network=network)
-        free = task.control_cost(np.ones(task.action_size)) < _NEGLIGIBLE_CONTROL_COST
-        return self.with_noise(0.0) if free and self.algorithm is PPO else self
+        return self.with_noise(0.0) if is_effort_free(task) and self.algorithm is PPO else self
 
 
 # With wider exploration HalfCheetah learns to run on its back, and with a shorter horizon Hopper

@@ -11,7 +11,7 @@ from calib.agents.config import LearnConfig
 from calib.agents.folder import AgentFolder, Progress
 from calib.agents.presets import PRESETS
 from calib.agents.robustness import add_action_noise, alternate, make_adversary
-from calib.agents.warm_start import actor_warmup, warm_start
+from calib.agents.warm_start import Start, actor_warmup, warm_start
 from calib.core.errors import InputError
 from calib.core.files import CHECKPOINT_SECONDS
 from calib.core.progress import progress_bar
@@ -24,11 +24,11 @@ def train(
     make_env: Callable[[int], BatchedEnv],
     config: LearnConfig,
     folder: AgentFolder | None = None,
-    initial_policy: StoredPolicy | None = None,
+    start: Start | None = None,
 ) -> tuple[StoredPolicy, list[Progress]]:
     """The last policy, and a row for each round. With a folder, it continues from there.
 
-    `initial_policy` is the policy that `config` names.
+    `start` holds the policy that `config` names.
     """
     preset, total = PRESETS[config.algo], config.total_steps
     env = make_env(preset.simulations)
@@ -40,7 +40,7 @@ def train(
             "continuous ones. Use plain PPO or TRPO."
         )
     preset = preset.for_task(env.task)
-    if initial_policy:
+    if start:
         preset = preset.for_continuing(env.task)
     if config.action_noise:
         add_action_noise(env, config.action_noise)
@@ -54,11 +54,12 @@ def train(
         began = saved_at - (history[-1].seconds if history else 0)
         if history:  # the first seed would repeat the first episodes
             agent.restart((config.seed + agent.steps) % 2**32)
-        elif initial_policy:
-            warm_start(agent, initial_policy.for_task(env.task), np.random.default_rng(config.seed))
+        elif start:
+            warm_start(agent, start, np.random.default_rng(config.seed))
+        has_new_critic = start and not start.agent_state
         with progress_bar("Learning", total, " steps", initial=agent.steps) as bar:
             while agent.steps < total:
-                with actor_warmup(agent, total) if initial_policy else nullcontext():
+                with actor_warmup(agent, total) if has_new_critic else nullcontext():
                     agent.train_round(progress=agent.steps / total)
                 if agent.adversary:
                     alternate(agent, progress=min(agent.steps / total, 1))

@@ -23,6 +23,7 @@ from calib.simulators.factory import make_simulator
 
 if TYPE_CHECKING:
     from calib.agents.folder import AgentFolder
+    from calib.agents.warm_start import Start
 
 
 def learn(
@@ -72,23 +73,23 @@ class _Training:
 
     model: Model
     identity: str
-    initial_policy: StoredPolicy | None
+    start: Start | None
     distribution: Distribution | None = None
     source: str | None = None  # the run folder, for the record
 
     @classmethod
     def of(cls, run: Run | Calibration | None, config: LearnConfig) -> _Training:
-        policy = load_policy(config.policy) if config.policy else None
         if config.env and run is None:
             model = build_model(typed_task(config.env))
-            return cls(model, model.task.id, policy)
+            return cls(model, model.task.id, _start(config, model))
         if config.env or run is None:
             raise InputError("Say where to train with either a run folder or --env ID.")
         calibration = load(run)
         calibration.require_reward()
         model = calibration.model(config.randomise)
         source = None if isinstance(run, Calibration) else str(Path(run).expanduser().resolve())
-        return cls(model, calibration.identity, policy, calibration.draws(config.randomise), source)
+        draws = calibration.draws(config.randomise)
+        return cls(model, calibration.identity, _start(config, model), draws, source)
 
     def folder(self, config: LearnConfig, path: Path) -> AgentFolder:
         from calib.agents.folder import AgentFolder  # PyTorch takes seconds to import
@@ -106,4 +107,13 @@ class _Training:
             return BatchedEnv(simulator, model.task, self.distribution, AutoresetMode.SAME_STEP)
 
         folder = self.folder(config, path) if path else None
-        return train(make_env, config, folder, self.initial_policy)[0]
+        return train(make_env, config, folder, self.start)[0]
+
+
+def _start(config: LearnConfig, model: Model) -> Start | None:
+    if not config.policy:
+        return None
+
+    from calib.agents.folder import load_start
+
+    return load_start(config.policy, config.algo, model.task)

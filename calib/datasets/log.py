@@ -16,6 +16,8 @@ _HELD_OUT_SHARE = 0.2  # the usual split, for test data and for validation data
 UNDECIDED = "undecided_convention"  # the check of a finding that leaves the remedy to the user
 MIN_ROWS = 20  # usable ones; with fewer, a fifth of them could show nothing
 _LARGEST_SHARE = 0.6  # past this, whole episodes would leave too little to fit
+_STRETCH_ROWS = 40  # at least, so that few held-out rows have a fitted neighbour
+_HELD_OUT_STRETCHES = 8  # at most; enough to reach into each of several logs
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,18 @@ def require_enough(log: Log, purpose: str) -> int:
             f"used, and {purpose} needs {MIN_ROWS}. `calib inspect` shows why; give more data."
         )
     return usable
+
+
+def split_evenly(log: Log, rng: np.random.Generator) -> tuple[Log, Log]:
+    """Most of the log, and every fifth stretch of it.
+
+    A grounding's log is a few episodes of different policies, and it can spare no whole one.
+    """
+    usable, period = require_enough(log, "a fit"), round(1 / _HELD_OUT_SHARE)
+    count = period * int(np.clip(usable // (period * _STRETCH_ROWS), 1, _HELD_OUT_STRETCHES))
+    stretches = (np.cumsum(log.settable) - 1) * count // usable
+    held_out = stretches % period == rng.integers(period)
+    return log.keep(~held_out), log.keep(held_out)
 
 
 def split(log: Log, rng: np.random.Generator) -> tuple[Log, Log]:

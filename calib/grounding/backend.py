@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from calib.core.figures import Chart
+from calib.datasets.log import split_evenly
 from calib.estimation.assessment import Evaluator
 from calib.estimation.evaluators.surrogate import Surrogate, SurrogateEvaluator
 from calib.estimation.fit import RANDOMISATION_KEY, Fit
 from calib.estimation.problem import Problem
 from calib.estimation.windows import EXACT
+from calib.grounding.candidates import Candidates
 from calib.grounding.config import GaratConfig, GatConfig
 from calib.grounding.environment import TrainingEnvironment
 from calib.grounding.garat import train_garat
 from calib.grounding.gat import train_gat
-from calib.grounding.refinement import refine
-from calib.grounding.steps import LoggedSteps
+from calib.grounding.refinement import ROUNDS_PER_REPLAY, refine
+from calib.grounding.steps import ClosedLoop, LoggedSteps
 from calib.learning.batches import Transitions
 from calib.learning.devices import own_random_state, torch_settings
 from calib.learning.trainer import Stage
@@ -28,14 +30,10 @@ from calib.policies.transformer import ActionTransformer
 from calib.simulators.transformed import applied_actions
 
 _REFINING_STEPS = 8000  # more than a log for grounding usually has
-_VALIDATION_STEPS = 1000  # they are replayed for each of about 80 candidates
+_VALIDATION_STEPS = 1000  # they are replayed for each of up to 60 candidates
 _CLONING_SHARE = 0.5  # of the updates that OTED's clone gets; this one only proposes a few actions
-# The most error that a transformer may leave, as a share of the ungrounded one. The margin is a
-# convention: the best of many candidates can gain a little by chance.
-_LARGEST_ERROR_RATIO = 0.95
 # The action randomisation for each share of the error that remains, tuned on a heavy Hopper.
 _RANDOM_SHARE, _RANDOM_SIZE, _LARGEST_RANDOM_SIZE = 1.4, 2.5, 0.15
-_IDENTITY = ActionTransformer((), share=0.0)
 _NONE_HELPED = (
     "No transformer lowered the validation error, so none is used. Record more data, or check that "
     "the actions can reach what the simulator gets wrong."
@@ -60,13 +58,13 @@ def fit_grounding(
     cloning = Stage("clone", (problem.seed, 0), folder, device)
     # Networks this small gain nothing from threads, which would spin while the physics runs.
     with torch_settings(device, threads=1), own_random_state():
-        tried, errors, evaluator = _candidates(problem, base, settings, behaviour, cloning, updates)
-    best = int(np.argmin(errors))
-    chosen = best if errors[best] < _LARGEST_ERROR_RATIO * errors[0] else 0
-    randomisation = _randomisation(problem, tried[best], errors[best] / (errors[0] or 1))
+        tried, evaluator = _candidates(problem, base, settings, behaviour, cloning, updates)
+    errors, chosen = tried.errors, tried.chosen
+    randomisation = _randomisation(problem, tried.transformers[chosen], tried.remaining[chosen])
     details = {
         "behaviour": behaviour.source if behaviour else "bc",
         "errors": errors,
+        "closed_loop_errors": tried.closed_loop_errors,
         "chosen": chosen,
         RANDOMISATION_KEY: randomisation._asdict(),
         "physical": physical.details if physical else None,
@@ -80,7 +78,7 @@ def fit_grounding(
     )
     return replace(
         base,
-        model=replace(base.model, transformer=tried[chosen] if chosen else None),
+        model=replace(base.model, transformer=tried.transformers[chosen] if chosen else None),
         details=details,
         advice="Record more data, and ground again." if chosen else _NONE_HELPED,
         evaluator=evaluator,
@@ -95,13 +93,14 @@ def _candidates(
     behaviour: Behaviour | None,
     cloning: Stage,
     updates: int,
-) -> tuple[list[ActionTransformer], list[float], Evaluator | None]:
-    """The transformers, the identity first; their validation errors; a black box's evaluator."""
-    model, task, training = base.model, base.model.task, problem.training
+) -> tuple[Candidates, Evaluator | None]:
+    """The transformers that training gave, and a black box's evaluator."""
+    model, task = base.model, base.model.task
+    training, validation = split_evenly(problem.log, np.random.default_rng([problem.seed, 3]))
     if isinstance(model, MujocoModel):
-        validation = LoggedSteps(model, problem.validation, _VALIDATION_STEPS)
-        if (error := validation.error(_IDENTITY)) < EXACT:
-            return [_IDENTITY], [error], None
+        steps = LoggedSteps(model, validation, _VALIDATION_STEPS)
+        if (candidates := Candidates(steps.error)).errors[0] < EXACT:
+            return candidates, None
 
     cloning.seed_torch()
     data = Transitions.of(training.episodes, task.observed_state_size)
@@ -118,22 +117,28 @@ def _candidates(
         if isinstance(settings, GaratConfig)
         else train_gat(setup, settings)
     )
-    tried = [_IDENTITY, *trained]
 
     if not isinstance(model, MujocoModel):
         assert simulated
-        surrogate, real = Surrogate.learn(simulated, data), problem.validation.episodes
-        errors = [surrogate.error(replace(model, transformer=t), real) for t in tried]
+        surrogate, real = Surrogate.learn(simulated, data), validation.episodes
+        candidates = Candidates(lambda t: surrogate.error(replace(model, transformer=t), real))
+        candidates.add(trained)
         before = (
             base.evaluator.before if isinstance(base.evaluator, SurrogateEvaluator) else surrogate
         )
-        return tried, errors, SurrogateEvaluator(before, surrogate)
-    errors = list(map(validation.error, tried))
-    if isinstance(settings, GaratConfig):
+        return candidates, SurrogateEvaluator(before, surrogate)
+    candidates = Candidates(steps.error, ClosedLoop(model, validation, policy).error)
+    candidates.add(trained)
+    if isinstance(settings, GaratConfig) and settings.refinement_rounds:
+        start = trained[np.argmin(candidates.errors[1:])]
         steps = LoggedSteps(model, training, _REFINING_STEPS)
-        refined = list(refine(trained[np.argmin(errors[1:])], steps, settings.refinement_rounds))
-        tried, errors = [*tried, *refined], [*errors, *map(validation.error, refined)]
-    return tried, errors, None
+        candidates.add(refine(start, steps, settings.refinement_rounds))
+        if (chosen := candidates.chosen) > len(trained):
+            # The validation data have made their choice, and can now be learned from too.
+            steps = LoggedSteps(model, problem.log, _REFINING_STEPS)
+            *_, last = refine(candidates.transformers[chosen], steps, ROUNDS_PER_REPLAY)
+            candidates.transformers[chosen] = last
+    return candidates, None
 
 
 def _randomisation(

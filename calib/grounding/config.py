@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from calib.core.options import check_choices, check_ranges
+from calib.core.options import check_choices, check_range, check_ranges
 
 # The ranges that settings may take. They are wide, and only catch mistakes.
 _LAYER, _RATE, _ROUNDS, _STEPS = (1, 4096), (0, 1), (0, 100_000), (256, 10_000_000)
@@ -16,6 +16,7 @@ class GaratConfig:
     Args:
         starts: Where rollouts start, if the simulator's state can be set.
         rounds: Adversarial rounds: roll out, update the discriminator, update the transformer.
+            By default 15 if a refinement follows, and otherwise 50.
         round_steps: Simulator steps in a round.
         hidden: Sizes of the transformer's layers.
         noise: The transformer's first exploration, as a share of the logged actions' deviation.
@@ -33,7 +34,7 @@ class GaratConfig:
     """
 
     starts: Literal["dataset", "reset"] = "dataset"
-    rounds: int = 50
+    rounds: int | None = None
     round_steps: int = 4096
     hidden: list[int] = field(default_factory=lambda: [64, 64])
     noise: float = 0.3
@@ -46,15 +47,21 @@ class GaratConfig:
     discriminator_updates: int = 60
     discriminator_lr: float = 3e-3
     penalty: float = 0.1
-    refinement_rounds: int = 30
+    refinement_rounds: int = 12
 
     def __post_init__(self) -> None:
         check_choices(self)
-        check_ranges(self, rounds=(1, 100_000), refinement_rounds=_ROUNDS, round_steps=_STEPS)
+        check_range("rounds", self.adversarial_rounds(can_set_state=True), 1, 100_000)
+        check_ranges(self, refinement_rounds=_ROUNDS, round_steps=_STEPS)
         check_ranges(self, hidden=_LAYER, discriminator_hidden=_LAYER, noise=(1e-3, 10))
         check_ranges(self, lr=_RATE, discriminator_lr=_RATE, discount=_RATE, clip=_RATE)
         check_ranges(self, epochs=(1, 1000), discriminator_updates=(1, 100_000))
         check_ranges(self, entropy_weight=_RATE, penalty=(0, 1000))
+
+    def adversarial_rounds(self, can_set_state: bool) -> int:
+        if self.rounds is not None:
+            return self.rounds
+        return 15 if can_set_state and self.refinement_rounds else 50
 
 
 @dataclass
@@ -96,9 +103,9 @@ class AdaptConfig:
         threads: 0 uses every core.
     """
 
-    turns: int = 2
-    transitions: int = 2500
-    steps: int = 400_000
+    turns: int = 4
+    transitions: int = 1000
+    steps: int = 200_000
     algo: str = "ppo"
     seed: int = 0
     threads: int = 0

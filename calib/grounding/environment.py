@@ -37,8 +37,8 @@ class TrainingEnvironment:
 
     @property
     def real(self) -> Transitions:
-        usable = self.log.episodes.keep(self.log.settable)
-        return Transitions.of(usable, self.model.task.observed_state_size)
+        """With the rows whose velocities are clipped, since rollouts have such rows too."""
+        return Transitions.of(self.log.episodes, self.model.task.observed_state_size)
 
     @property
     def action_deviation(self) -> float:

@@ -29,7 +29,7 @@ from calib.simulators.corrections import CorrectedStep
 _BATCH = 256  # of each side, in an update of the discriminator
 _MINIBATCHES = 8  # in each of PPO's passes over a round
 _KEPT_STEPS = 500_000  # the newest, for a surrogate to learn from
-_ROUNDS_IN_CHECKPOINT = 10  # about 20 s with the default settings
+_ROUNDS_IN_CHECKPOINT = 10  # about 10 s with the default settings
 
 
 class DiscriminatorReward:
@@ -85,18 +85,18 @@ def train_garat(
         restore(agent, progress.learners["agent"])
         reward.discriminator.load_state_dict(progress.learners["discriminator"])
         reward.optimiser.load_state_dict(progress.learners["optimiser"])
-    done = len(progress.networks)
-    with progress_bar("Grounding", settings.rounds, " rounds", initial=done) as bar:
-        for number in range(done, settings.rounds):
+    done, rounds = len(progress.networks), settings.adversarial_rounds(setup.can_set_state)
+    with progress_bar("Grounding", rounds, " rounds", initial=done) as bar:
+        for number in range(done, rounds):
             if number and not number % _ROUNDS_IN_CHECKPOINT:
                 agent.restart((setup.seed + number) % 2**32)  # as a resumed run must
             # The discriminator is untrained in the first round, so the transformer stays put.
-            agent.train_round(progress=number / settings.rounds, frozen=not number)
+            agent.train_round(progress=number / rounds, frozen=not number)
             steps = reward.update()
             if not setup.can_set_state:
                 progress.rollouts = _newest(progress.rollouts, transitions_of(steps, applied=True))
             progress.networks.append(agent.gaussian())
-            if number + 1 == settings.rounds or not (number + 1) % _ROUNDS_IN_CHECKPOINT:
+            if number + 1 == rounds or not (number + 1) % _ROUNDS_IN_CHECKPOINT:
                 progress.learners = {
                     "agent": state_of(agent),
                     "discriminator": reward.discriminator.state_dict(),

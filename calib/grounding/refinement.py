@@ -1,8 +1,8 @@
 """Refining GARAT's transformer where the state can be set. This stage is not in the paper.
 
-Each round replays the logged steps under the transformer's actions, measures how each step's error
-changes with its action, and trains the transformer on that linear model of the simulator.
-For a residual r and a Jacobian J at the round's action u0, the loss of a correction c is
+It replays the logged steps under the transformer's actions, measures how each step's error changes
+with its action, and trains the transformer on that linear model of the simulator for a few rounds.
+For a residual r and a Jacobian J at the replayed action u0, the loss of a correction c is
 
     sqrt(1 + |r + J (u - u0)|^2 / median|r|^2) + mean(penalty c^2 + (a + c - u)^2)
 
@@ -19,6 +19,7 @@ from calib.policies.regression import network_of, with_network
 from calib.policies.transformer import ActionTransformer
 
 _UPDATES, _BATCH, _RATE, _DECAY = 300, 256, 2e-3, 0.05  # of AdamW in a round; heuristics
+ROUNDS_PER_REPLAY = 4  # but for contacts, a step is linear in its action, so the model lasts
 _PENALTY = 0.05  # a heuristic; it keeps a correction at zero where that has no effect
 _EPSILON = 1e-6  # the median residual can be zero
 
@@ -35,12 +36,11 @@ def refine(
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, max(rounds, 1))
     with progress_bar("Refining", rounds, " rounds") as bar:
-        for _ in range(rounds):
-            centres = (actions + network(inputs).detach()).clamp(low, high)
-            residuals, jacobians = (
-                torch.tensor(x, dtype=torch.float32) for x in steps.linearise(centres.numpy())
-            )
-            scale = residuals.norm(dim=1).median() + _EPSILON
+        for number in range(rounds):
+            if not number % ROUNDS_PER_REPLAY:
+                centres = (actions + network(inputs).detach()).clamp(low, high)
+                residuals, jacobians = map(actions.new_tensor, steps.linearise(centres.numpy()))
+                scale = residuals.norm(dim=1).median() + _EPSILON
             for rows in torch.randint(len(inputs), (_UPDATES, _BATCH)):
                 corrections = network(inputs[rows])
                 wanted = actions[rows] + corrections

@@ -1,7 +1,10 @@
 """Which backend suits the data and the settings."""
 
+import numpy as np
+
 from calib.core.errors import InputError
 from calib.datasets.episodes import Episodes
+from calib.datasets.log import Log, split, split_evenly
 from calib.models.grid.tasks import GridTask
 from calib.models.task import Task
 from calib.problems.config import FitConfig
@@ -51,6 +54,10 @@ def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConf
             + _BLACK_BOX_BACKENDS
         )
     return backend if backend != "auto" else "oted" if settable else "garat"
+
+
+def hold_out_test(log: Log, config: FitConfig, rng: np.random.Generator) -> tuple[Log, Log]:
+    return (split_evenly if config.backend in GROUNDINGS else split)(log, rng)
 
 
 def default_names(task: Task) -> list[str]:

@@ -8,9 +8,10 @@ from calib.core.errors import InputError
 from calib.datasets.audit import audit
 from calib.datasets.episodes import Episodes
 from calib.datasets.kinematics import NORMALISED, UNRELATED, Kinematics
-from calib.datasets.log import Log, split
+from calib.datasets.log import Log
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.task_ids import id_in_name
+from calib.problems.backends import hold_out_test
 from calib.problems.config import FitConfig
 from calib.problems.timing import best_aligned, best_period
 from calib.problems.trials import VariantFit, distinct_models, far_better
@@ -63,7 +64,7 @@ def identify(episodes: Episodes, config: FitConfig) -> tuple[MujocoModel, Log, L
     task = claimed_task(episodes, config.env) if config.env else None
     if task and config.engine != "auto":
         model = next(distinct_models([(task, config.engine)], config))
-        log, test = split(audit(episodes, task), np.random.default_rng(config.seed))
+        log, test = hold_out_test(audit(episodes, task), config, np.random.default_rng(config.seed))
         if (motion := Kinematics.of(log, task)).suits_period:
             return model, replace(log, findings=(*log.findings, *motion.findings())), test
     found = detect(episodes, config)

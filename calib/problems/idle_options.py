@@ -17,6 +17,8 @@ _BACKENDS = ("replay", "oted", *GROUNDINGS)  # each is also the name of its grou
 # A stored config.yaml names every setting, so those that had other defaults in format 1 would
 # look as if they had been given.
 _FORMAT_1_DEFAULTS = {
+    "--garat.rounds": 50,
+    "--garat.refinement_rounds": 30,
     "--oted.behaviour": "bc",
     "--oted.rounds": 24,
     "--oted.updates": 60,

@@ -11,7 +11,7 @@ from calib.datasets.audit import audit_plain
 from calib.datasets.episodes import Episodes
 from calib.datasets.grids import audit_grid, grid_task_of
 from calib.datasets.kinematics import refuse_normalised
-from calib.datasets.log import Log, split
+from calib.datasets.log import Log
 from calib.datasets.sources import Source, load_dataset, require_logs
 from calib.datasets.velocities import with_velocities
 from calib.estimation.losses import StepLoss
@@ -23,7 +23,13 @@ from calib.models.model import Model
 from calib.models.mujoco.task import MujocoTask
 from calib.models.mujoco.task_ids import find_task, is_known
 from calib.models.task import Task
-from calib.problems.backends import choose_backend, default_names, fits_parameters
+from calib.problems.backends import (
+    GROUNDINGS,
+    choose_backend,
+    default_names,
+    fits_parameters,
+    hold_out_test,
+)
 from calib.problems.config import FitConfig
 from calib.problems.detection import detect, identify
 from calib.problems.idle_options import refuse_idle_bounds, refuse_idle_options
@@ -49,6 +55,8 @@ def pose(
     refuse_idle_options(config, backend, task, pool)
     if task is None and config.env and backend == "replay":
         episodes = with_velocities(episodes, find_task(config.env))
+    if backend in GROUNDINGS:
+        config = replace(config, backend=backend)  # which the choice of test data depends on
     free = fits_parameters(backend, config)
     if task is None and free and backend != "oted":
         problem, test = _pose_replay(episodes, config)
@@ -101,7 +109,7 @@ def pose_episodes(
             if isinstance(task, GridTask)
             else audit_plain(episodes, task)
         )
-        log, test = split(whole, np.random.default_rng(config.seed))
+        log, test = hold_out_test(whole, config, np.random.default_rng(config.seed))
     return _stepwise(model.restricted(config.allowed), log, config), test
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from calib.datasets.audit import audit
 from calib.datasets.episodes import Episodes
-from calib.datasets.log import Finding, Log, split
+from calib.datasets.log import Finding, Log
 from calib.estimation.losses import StepLoss
 from calib.estimation.selection import MAIN_PARAMETERS
 from calib.estimation.solver import ROUNDING, Solution, escape, solve
 from calib.estimation.windows import EXACT, EXACT_SHARE, Windows, spread, start_rows, window_errors
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.specs import stock_model
+from calib.problems.backends import hold_out_test
 from calib.problems.config import FitConfig
 from calib.problems.variants import Variant
 
@@ -56,7 +57,7 @@ def best_variant(
     episodes: Episodes, variants: list[Variant], config: FitConfig, shift: int
 ) -> VariantFit:
     rng, layout = np.random.default_rng(config.seed), variants[0][0]
-    log, test = split(audit(episodes, layout, shift), rng)
+    log, test = hold_out_test(audit(episodes, layout, shift), config, rng)
     usable = start_rows(log, 1)
     fitted, scored = (
         Windows.cut(log, layout, spread(usable, count, rng))

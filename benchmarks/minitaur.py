@@ -1,0 +1,48 @@
+"""The GARAT paper's Minitaur: from the simple motor model to the accurate one."""
+
+import time
+
+import numpy as np
+
+import calib
+from benchmarks.agents import stock_agent
+from benchmarks.bodies import log_of, seeds
+from benchmarks.minitaur_env import ACCURATE, SIMPLE
+from benchmarks.tables import Table, column, grid, middle, scaled_by_seed
+
+TRANSITIONS, FIRST_STEPS, FURTHER_STEPS, EPISODES = 1000, 200_000, 80_000, 5
+METHODS = {
+    "start": "Nothing: the starting policy",
+    "target": "The target itself",
+    "garat": "GARAT",
+}
+
+
+def jobs(full: bool) -> list[dict]:
+    return grid(method=METHODS, seed=seeds(full), times=[10 if full else 1])
+
+
+def measure(method: str, seed: int, times: int) -> dict:
+    """`times` multiplies the agents' steps."""
+    policy, row = stock_agent(SIMPLE, "ppo", times * FIRST_STEPS, 0), {}
+    options, began = {"policy": str(policy), "seed": seed, "threads": 1}, time.perf_counter()
+    if method == "target":
+        policy = calib.learn(env=ACCURATE, steps=times * FURTHER_STEPS, **options)
+    elif method == "garat":
+        log = log_of(ACCURATE, policy, TRANSITIONS, np.random.default_rng(seed))
+        fit = calib.fit(log, env=SIMPLE, **options)
+        errors = fit.validation
+        row = {"ungrounded": errors.nominal_error, "grounded": errors.calibrated_error}
+        policy = calib.learn(fit, steps=times * FURTHER_STEPS, **options)
+    score = calib.evaluate(policy, ACCURATE, episodes=EPISODES, seed=1000 + seed).mean
+    return row | {"return": round(score, 2), "seconds": round(time.perf_counter() - began)}
+
+
+def tables(rows: list[dict]) -> dict[str, Table]:
+    table = [["Continued in", "Step error", "Return in the target"]]
+    errors = {"start": column(rows, "ungrounded"), "garat": column(rows, "grounded")}
+    for method, label in METHODS.items():
+        returns = (column(rows, "return", method=m) for m in (method, "start", "target"))
+        error = middle(errors[method]) if method in errors else ""
+        table.append([label, error, scaled_by_seed(*returns)])
+    return {"minitaur": table}

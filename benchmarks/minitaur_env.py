@@ -1,0 +1,88 @@
+"""PyBullet's Minitaur as a Gymnasium environment, with the simple or the accurate motor model.
+
+The robot and both motor models are PyBullet's. Its own environment needs the old `gym`.
+"""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+SIMPLE, ACCURATE = "SimpleMinitaur-v0", "AccurateMinitaur-v0"
+# These are the values of PyBullet's MinitaurBulletEnv-v0.
+PERIOD, SOLVER_ITERATIONS, ACCURATE_SUBSTEPS, GRAVITY = 0.01, 300, 5, -10  # s; m/s^2
+ENERGY_WEIGHT, LEAST_UPRIGHT, LEAST_HEIGHT = 0.005, 0.85, 0.13  # m/J; a cosine; m
+SETTLING_STEPS = 20
+START_NOISE = 0.1  # of the one random action that makes episodes differ
+
+
+def robot_class() -> type:
+    """A bare package stands in for `pybullet_envs.bullet`, whose __init__ imports `gym`."""
+    package = sys.modules.setdefault("bullet_robots", ModuleType("bullet_robots"))
+    package.__path__ = [str(Path(find_spec("pybullet_envs").origin).with_name("bullet"))]
+    return import_module("bullet_robots.minitaur").Minitaur
+
+
+class MinitaurEnv(gymnasium.Env):
+    """The reward is the distance walked, in m, less a cost of energy."""
+
+    action_space = Box(-1, 1, (8,), np.float32)  # each leg's extension, and then its swing
+    # The motors' angles, speeds and torques, and the body's quaternion.
+    observation_space = Box(-np.inf, np.inf, (28,), np.float64)
+
+    def __init__(self, accurate: bool) -> None:
+        import pybullet
+        import pybullet_data
+        from pybullet_utils.bullet_client import BulletClient
+
+        self.substeps = ACCURATE_SUBSTEPS if accurate else 1
+        self.client, files = BulletClient(pybullet.DIRECT), pybullet_data.getDataPath()
+        self.client.setPhysicsEngineParameter(
+            fixedTimeStep=PERIOD / self.substeps,
+            numSolverIterations=SOLVER_ITERATIONS // self.substeps,
+        )
+        self.client.setGravity(0, 0, GRAVITY)
+        self.client.loadURDF(f"{files}/plane.urdf")
+        self.robot = robot_class()(
+            self.client,
+            files,
+            PERIOD / self.substeps,
+            self_collision_enabled=True,
+            accurate_motor_model_enabled=accurate,
+        )
+        for _ in range(SETTLING_STEPS):
+            self._drive(np.full(8, np.pi / 2))
+        self.standing = self.client.saveState()
+
+    def _drive(self, angles: np.ndarray) -> None:
+        for _ in range(self.substeps):
+            self.robot.ApplyAction(angles)
+            self.client.stepSimulation()
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
+        super().reset(seed=seed)
+        self.client.restoreState(self.standing)
+        return self.step(self.np_random.uniform(-START_NOISE, START_NOISE, 8))[0], {}
+
+    def step(self, action: np.ndarray) -> tuple:
+        before = self.robot.GetBasePosition()[0]
+        self._drive(self.robot.ConvertFromLegModel(action.tolist()))
+        observation, (x, _, height) = (
+            np.array(self.robot.GetObservation()),
+            self.robot.GetBasePosition(),
+        )
+        _, speeds, torques, quaternion = np.split(observation, [8, 16, 24])
+        upright = self.client.getMatrixFromQuaternion(quaternion)[-1]
+        reward = x - before - ENERGY_WEIGHT * abs(torques @ speeds) * PERIOD
+        return observation, reward, upright < LEAST_UPRIGHT or height < LEAST_HEIGHT, False, {}
+
+
+for name in (SIMPLE, ACCURATE):
+    gymnasium.register(
+        name, MinitaurEnv, max_episode_steps=1000, kwargs={"accurate": name == ACCURATE}
+    )
