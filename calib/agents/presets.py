@@ -38,11 +38,14 @@ class Preset:
         return replace(self, network=self.network | {"log_std_init": log_std})
 
     def for_continuing(self, task: Task) -> Preset:
-        """A trained walker falls hundreds of steps after its mistake, so credit must reach far."""
+        """A trained walker falls long after its mistake, so credit must reach further.
+
+        With a discount of 0.999, though, a Walker2d that falls early learns to stand still.
+        """
         if self.algorithm is not PPO or not task.can_fall:
             return self
-        settings = self.settings | {"gae_lambda": 0.99}
-        return replace(self, rate=4e-4, discount=0.999, settings=settings)
+        settings = self.settings | {"gae_lambda": 0.97}
+        return replace(self, rate=6e-4, discount=0.996, settings=settings)
 
     def for_task(self, task: Task) -> Preset:
         """With a negligible control cost, exploration starts wide, or Hopper may stand still."""

@@ -20,8 +20,9 @@ from calib.policies.stored import StoredPolicy
 # These values are heuristics, and none is derived.
 _ROUNDS, _ROUND_STEPS, _UPDATES, _BATCH, _RATE = 8, 4096, 600, 256, 3e-3  # of DAgger
 _NOISE = 0.1  # of half an action's range: the most while imitating, and the least afterwards
-_FREE_NOISE = 0.3  # the least where effort is free; with 0.1, a Hopper that falls keeps falling
+_FREE_NOISE = 0.25  # the least where effort is free; with 0.1, a Hopper that falls keeps falling
 _CRITIC_ROUNDS = 8  # the critic trains alone in these
+_INHERITED_CRITIC_ROUNDS = 2  # such a critic has only the change of simulator to learn
 _WARMUP_ROUNDS = 60  # the actor's updates then grow to their full size over these
 _WARMUP_SHARE = 0.25  # of a run, at most, so that a short run still learns
 _ENTROPY_WEIGHT = 0.05  # SAC's usual start of 1 would drive the actions back to noise
@@ -48,7 +49,7 @@ def warm_start(agent: Agent, start: Start, rng: np.random.Generator) -> None:
             agent.normaliser.obs_rms.count *= _NORMALISER_WEIGHT
     if agent.off_policy:
         agent.model.learning_starts = 0  # until then, actions would be random
-    for _ in range(_CRITIC_ROUNDS):
+    for _ in range(_INHERITED_CRITIC_ROUNDS if start.agent_state else _CRITIC_ROUNDS):
         with actor_warmup(agent, total_steps=1):  # no step has counted yet, so the actor stays put
             agent.train_round(progress=0)
         agent.model.num_timesteps = 0

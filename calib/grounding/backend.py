@@ -33,7 +33,7 @@ _REFINING_STEPS = 8000  # more than a log for grounding usually has
 _VALIDATION_STEPS = 1000  # they are replayed for each of up to 60 candidates
 _CLONING_SHARE = 0.5  # of the updates that OTED's clone gets; this one only proposes a few actions
 # The action randomisation for each share of the error that remains, tuned on a heavy Hopper.
-_RANDOM_SHARE, _RANDOM_SIZE, _LARGEST_RANDOM_SIZE = 1.4, 2.5, 0.15
+_RANDOM_SHARE, _RANDOM_SIZE, _LARGEST_RANDOM_SIZE = 1.4, 2.5, 0.1
 _NONE_HELPED = (
     "No transformer lowered the validation error, so none is used. Record more data, or check that "
     "the actions can reach what the simulator gets wrong."

@@ -105,7 +105,7 @@ class AdaptConfig:
 
     turns: int = 4
     transitions: int = 1000
-    steps: int = 200_000
+    steps: int = 250_000
     algo: str = "ppo"
     seed: int = 0
     threads: int = 0
