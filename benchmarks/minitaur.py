@@ -10,7 +10,7 @@ from benchmarks.bodies import log_of, seeds
 from benchmarks.minitaur_env import ACCURATE, SIMPLE
 from benchmarks.tables import Table, column, grid, middle, scaled_by_seed
 
-TRANSITIONS, FIRST_STEPS, FURTHER_STEPS, EPISODES = 1000, 200_000, 80_000, 5
+TRANSITIONS, FIRST_STEPS, FURTHER_STEPS, EPISODES = 1000, 300_000, 80_000, 5
 METHODS = {
     "start": "Nothing: the starting policy",
     "target": "The target itself",

@@ -15,8 +15,10 @@ from gymnasium.spaces import Box
 
 SIMPLE, ACCURATE = "SimpleMinitaur-v0", "AccurateMinitaur-v0"
 # These are the values of PyBullet's MinitaurBulletEnv-v0.
-PERIOD, SOLVER_ITERATIONS, ACCURATE_SUBSTEPS, GRAVITY = 0.01, 300, 5, -10  # s; m/s^2
+PERIOD, ACCURATE_SUBSTEPS, GRAVITY = 0.01, 5, -10  # s; m/s^2
 ENERGY_WEIGHT, LEAST_UPRIGHT, LEAST_HEIGHT = 0.005, 0.85, 0.13  # m/J; a cosine; m
+# That environment gives the simple model 300, and lets the legs collide, at five times the cost.
+SOLVER_ITERATIONS = 60
 SETTLING_STEPS = 20
 START_NOISE = 0.1  # of the one random action that makes episodes differ
 
@@ -44,7 +46,7 @@ class MinitaurEnv(gymnasium.Env):
         self.client, files = BulletClient(pybullet.DIRECT), pybullet_data.getDataPath()
         self.client.setPhysicsEngineParameter(
             fixedTimeStep=PERIOD / self.substeps,
-            numSolverIterations=SOLVER_ITERATIONS // self.substeps,
+            numSolverIterations=SOLVER_ITERATIONS,
         )
         self.client.setGravity(0, 0, GRAVITY)
         self.client.loadURDF(f"{files}/plane.urdf")
@@ -52,7 +54,6 @@ class MinitaurEnv(gymnasium.Env):
             self.client,
             files,
             PERIOD / self.substeps,
-            self_collision_enabled=True,
             accurate_motor_model_enabled=accurate,
         )
         for _ in range(SETTLING_STEPS):

@@ -17,9 +17,10 @@ from conftest import ROOT
 from recording import balance, balancing_demonstrations, make
 
 import calib
-from calib.agents import training
+from calib.agents import training, warm_start
 from calib.agents.agent import Agent
 from calib.agents.checkpoints import restore, state_of
+from calib.agents.folder import load_start
 from calib.agents.presets import PRESETS
 from calib.cli import main
 
@@ -117,6 +118,41 @@ def test_an_agent_starts_as_good_as_the_clone_that_it_is_given(run, algo):
     (clone,) = Path("lightning_logs").rglob("*.ckpt")
     policy = calib.learn(run, algo=algo, steps=1, policy=str(clone))
     assert calib.evaluate(policy, run=run, episodes=4).mean == 1000
+
+
+@pytest.fixture
+def brief_warm_start(monkeypatch):
+    for name, count in {"_ROUNDS": 1, "_UPDATES": 5, "_CRITIC_ROUNDS": 1}.items():
+        monkeypatch.setattr(warm_start, name, count)
+
+
+@pytest.mark.parametrize(("own", "expected"), [(0.01, 0.75), (1.0, 1.0)])
+def test_a_policy_is_continued_with_its_own_noise_or_the_least(
+    run, own, expected, brief_warm_start
+):
+    zeros = {"W0": np.zeros((4, 1)), "b0": np.zeros(1), "W1": np.zeros((1, 1)), "b1": np.zeros(1)}
+    np.savez("still.npz", **zeros, log_std=np.log([own]), activation="relu")
+    policy = calib.learn(run, steps=1, policy="still.npz")
+    assert np.exp(policy.log_std[1]) == pytest.approx([expected], rel=0.04)
+
+
+@pytest.mark.parametrize("algo", ["ppo", "sac"])
+def test_a_continued_agent_hands_on_its_critic_and_noise(run, algo, brief_warm_start, monkeypatch):
+    calib.learn(run, "first", steps=1)
+    calib.learn(run, "second", algo=algo, steps=1, policy="first")
+    task, before = calib.load(run).model().task, torch.load("second/checkpoint.pt")["agent"]
+    assert not load_start("first", "ppo", task).agent_state  # its discount may differ
+    assert not load_start("second", "trpo", task).agent_state
+
+    monkeypatch.setattr(warm_start, "_imitate", None)
+    calib.learn(run, algo=algo, steps=1, policy="second")
+    monkeypatch.setattr(warm_start, "_INHERITED_CRITIC_ROUNDS", 0)
+    agent, start = new_agent(run, algo, seed=1), load_start("second/policy.npz", algo, task)
+    warm_start.warm_start(agent, start, np.random.default_rng(0))
+    after = state_of(agent)
+    torch.testing.assert_close(after["networks"]["policy"], before["networks"]["policy"])
+    torch.testing.assert_close(after["statistics"], before["statistics"])
+    assert after["steps"] == 0 and not after.get("position")
 
 
 def test_another_agents_folder_is_left_as_it_is(run, sample, capsys):

@@ -15,15 +15,22 @@ import torch
 import toys
 from conftest import ROOT
 from gymnasium.utils.env_checker import check_env
+from hypothesis import given
+from hypothesis import strategies as st
 from recording import balance, balancing_demonstrations, make, record, save_hdf5
 
 import calib
 from calib.api import adapt as adapting
 from calib.cli import main
+from calib.datasets.audit import audit
+from calib.datasets.log import Log, split_evenly
 from calib.estimation.evaluators import surrogate
 from calib.grounding import backend
+from calib.grounding.candidates import Candidates
 from calib.grounding.config import GaratConfig
+from calib.grounding.environment import TrainingEnvironment
 from calib.grounding.garat import DiscriminatorReward
+from calib.grounding.steps import ClosedLoop
 from calib.learning.batches import Transitions
 from calib.models.model import ActionRandomisation
 from calib.models.mujoco.bodies import TASKS
@@ -180,6 +187,69 @@ def test_a_transformer_that_hurts_is_not_returned(weak_log, balancer, monkeypatc
     assert fit.verdict == "poor" and not Path("run/transformer.npz").exists()
 
 
+def test_the_closed_loop_follows_a_log_exactly_under_the_ideal_transformer(weak_log, balancer):
+    task = TASKS["InvertedPendulum-v5"]
+    log = audit(calib.load_dataset(weak_log), task)
+    ideal, plain = ActionTransformer((), keep=0.6, share=0), ActionTransformer((), share=0)
+    steadied, idle = (
+        ClosedLoop(MujocoModel(task), log, policy)
+        for policy in (calib.load_policy(balancer), linear(np.zeros((4, 1))))
+    )
+    assert steadied.error(ideal) < 1e-5 and idle.error(ideal) < 1e-5
+    assert 0.01 < steadied.error(plain) < idle.error(plain)
+
+
+@pytest.mark.parametrize(
+    ("errors", "closed_loop_errors", "chosen"),
+    [
+        ([2, 1, 1.2], [5, 10, 2.5], 2),  # the best single steps are not enough
+        ([2, 2.1], [5, 2.5], 1),  # nor are they needed
+        ([2, 1.9], [5, 4.9], 0),
+    ],
+)
+def test_both_errors_choose_the_transformer(errors, closed_loop_errors, chosen):
+    single, closed = iter(errors), iter(closed_loop_errors)
+    candidates = Candidates(lambda _: next(single), lambda _: next(closed))
+    candidates.add(errors[1:])
+    assert candidates.chosen == chosen
+    assert candidates.remaining[-1] ** 2 == pytest.approx(errors[-1] * closed_loop_errors[-1] / 10)
+
+
+@given(st.integers(20, 3000), st.integers(1, 1000), st.integers(0, 100))
+def test_an_even_split_holds_out_a_fifth_whatever_the_episodes(rows, length, seed):
+    index = np.arange(rows, dtype=float)[:, None]
+    episodes = calib.load_dataset(
+        {"observations": index, "actions": index, "next_observations": index + 1}
+        | {"terminals": index[:, 0] % length == length - 1}
+    )
+    log = Log(episodes, index, np.ones(rows, bool), (), rows)
+    kept, held_out = (part.states[:, 0] for part in split_evenly(log, np.random.default_rng(seed)))
+    assert sorted([*kept, *held_out]) == list(range(rows))
+    assert len(held_out) == pytest.approx(rows / 5, abs=8)
+    if rows >= 1600:  # each of four turns' logs is on both sides
+        assert set(4 * held_out // rows) == set(4 * kept // rows) == {0, 1, 2, 3}
+
+
+def test_four_fifths_of_a_short_log_reach_the_transformer(balancer, monkeypatch):
+    rows, refine = [], backend.refine
+    monkeypatch.setattr(
+        backend,
+        "refine",
+        lambda t, steps, n: rows.append(len(steps.actions)) or refine(t, steps, n),
+    )
+    log = calib.collect("InvertedPendulum-v5", "log.npz", 1000, "gain=0.6", policy=balancer)
+    calib.fit(log, backend="garat", policy=balancer, garat=TINY)
+    assert rows == [640, 800]
+
+
+def test_the_discriminator_sees_the_logs_clipped_velocities():
+    task, columns = TASKS["Hopper-v5"], record()
+    columns["observations"][::3, -1] = 10
+    log = audit(calib.load_dataset(columns), task)
+    real = TrainingEnvironment(MujocoModel(task), log, None, 0, None).real
+    assert (real.observations[:, -1] == 10).sum() >= (~log.settable).sum() > 0
+
+
 def test_a_damaged_transformer_is_named(grounded):
     shutil.copytree(grounded, "run")
     Path("run/transformer.npz").write_bytes(b"PK")
@@ -235,7 +305,7 @@ def test_a_pybullet_body_runs_as_a_black_box():
 
 def test_the_outer_loop_runs_against_a_live_target_and_resumes(balancer):
     target = gymnasium.wrappers.RecordEpisodeStatistics(make("InvertedPendulum-v5", 1, 0.6, -9.81))
-    options = {"target": target, "transitions": 400, "steps": 1, "garat": TINY}
+    options = {"target": target, "turns": 2, "transitions": 400, "steps": 1, "garat": TINY}
     turns = calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options)
     assert [calib.load(t.folder / "run").data.rows_read for t in turns] == [400, 800]
     assert calib.evaluate("loop/2/agent", "InvertedPendulum-v5", values="gain=0.6").mean > 900
@@ -244,6 +314,19 @@ def test_the_outer_loop_runs_against_a_live_target_and_resumes(balancer):
     assert [t.logged_return for t in again] == [t.logged_return for t in turns]
     with pytest.raises(calib.InputError, match="another seed"):
         calib.adapt(balancer, "InvertedPendulum-v5", "loop", **options | {"seed": 1})
+
+
+def test_the_outer_loop_takes_five_thousand_transitions_by_default(balancer, monkeypatch):
+    target, actions = make("InvertedPendulum-v5", 1, 1, -9.81), []
+    counted = gymnasium.wrappers.TransformAction(target, lambda a: actions.append(a) or a, None)
+
+    def learn(_, out, policy, **__):
+        save_policy(calib.load_policy(policy), out / "policy.npz")
+        return calib.load_policy(policy)
+
+    monkeypatch.setattr(adapting, "learn", learn)
+    calib.adapt(balancer, "InvertedPendulum-v5", "loop", target=counted)
+    assert len(actions) == 5000
 
 
 def test_the_outer_loop_keeps_the_first_policy_if_training_only_harms_it(balancer, monkeypatch):

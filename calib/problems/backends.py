@@ -57,7 +57,8 @@ def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConf
 
 
 def hold_out_test(log: Log, config: FitConfig, rng: np.random.Generator) -> tuple[Log, Log]:
-    return (split_evenly if config.backend in GROUNDINGS else split)(log, rng)
+    """Parameters are judged on whole episodes, whether or not a grounding follows."""
+    return (split if fits_parameters(config.backend, config) else split_evenly)(log, rng)
 
 
 def default_names(task: Task) -> list[str]:
