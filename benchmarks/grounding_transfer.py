@@ -1,7 +1,9 @@
 """The GARAT paper's Figure 2: policies that fail on a heavier body, continued by each method."""
 
+import shutil
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 import calib
 from benchmarks.agents import agent_in, paper_grounding, stock_agent
 from benchmarks.bodies import PUBLIC_DATA, bundled_policy, seeds
+from benchmarks.inputs import STARTS, cached
 from benchmarks.tables import Table, column, grid, scaled_by_seed
 from calib.agents.config import LearnConfig
 from calib.grounding.config import AdaptConfig
@@ -47,16 +50,21 @@ def jobs(full: bool) -> list[dict]:
 
 
 def starting_policy(body: str, seed: int) -> Path:
-    """A given one, or the first new one that lasts in the simulator and fails in the target."""
     if source := dict(zip(seeds(full=True), SOURCES[body], strict=False)).get(seed):
         public = PUBLIC_DATA / "policies" / source / f"{body}.npz"
         return bundled_policy(body) if source == "bundled" else public
+    return cached(f"{body}-{seed}.npz", partial(train_failing_policy, body, seed), STARTS)
+
+
+def train_failing_policy(body: str, seed: int, out: Path) -> None:
+    """The first one that lasts in the simulator and fails in the target."""
     for attempt in range(100 * seed, 100 * (seed + 1)):
         policy = stock_agent(body, "ppo", STEPS[body], attempt)
         own, there = (calib.evaluate(policy, body, values=v) for v in (None, TARGETS[body]))
         lasts = np.median(own.lengths) == open_task(body).max_episode_steps
         if lasts and there.mean < (1 - LEAST_LOSS) * own.mean:
-            return policy
+            shutil.copy(policy, out)
+            return
     raise RuntimeError(f"No policy for {body} fails in the target.")
 
 

@@ -1,4 +1,4 @@
-"""The files that speed is measured on. They are recorded once, and kept under runs/."""
+"""Files that are made once and shared by runs, such as those that speed is measured on."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +11,15 @@ from benchmarks import ROOT
 from calib.core.files import staged
 
 LARGE_ROWS = 2_000_000
+SCRATCH = ROOT / "runs" / "benchmarks"
+# Policies that a table's rows start from. They are committed, since training magnifies rounding,
+# and so gives another policy on another processor.
+STARTS = ROOT / "benchmarks" / "starts"
 
 
-def cached(name: str, make: Callable[[Path], object]) -> Path:
+def cached(name: str, make: Callable[[Path], object], folder: Path = SCRATCH) -> Path:
     """A file that several runs share. Any of them may make it, since all would make the same."""
-    path = ROOT / "runs" / "benchmarks" / name
+    path = folder / name
     if not path.exists():
         with staged(path) as draft:
             make(draft)

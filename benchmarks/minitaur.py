@@ -1,14 +1,16 @@
 """The GARAT paper's Minitaur: from the simple motor model to the accurate one."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
 import calib
-from benchmarks.agents import stock_agent
 from benchmarks.bodies import log_of, seeds
+from benchmarks.inputs import STARTS, cached
 from benchmarks.minitaur_env import ACCURATE, SIMPLE
 from benchmarks.tables import Table, column, grid, middle, scaled_by_seed
+from calib.policies.stored import save_policy
 
 TRANSITIONS, FIRST_STEPS, FURTHER_STEPS, EPISODES = 1000, 300_000, 80_000, 5
 METHODS = {
@@ -22,9 +24,16 @@ def jobs(full: bool) -> list[dict]:
     return grid(method=METHODS, seed=seeds(full), times=[10 if full else 1])
 
 
+def starting_policy(steps: int) -> Path:
+    def train(path: Path) -> None:
+        save_policy(calib.learn(env=SIMPLE, steps=steps, threads=1), path)
+
+    return cached(f"Minitaur-{steps}.npz", train, STARTS)
+
+
 def measure(method: str, seed: int, times: int) -> dict:
     """`times` multiplies the agents' steps."""
-    policy, row = stock_agent(SIMPLE, "ppo", times * FIRST_STEPS, 0), {}
+    policy, row = starting_policy(times * FIRST_STEPS), {}
     options, began = {"policy": str(policy), "seed": seed, "threads": 1}, time.perf_counter()
     if method == "target":
         policy = calib.learn(env=ACCURATE, steps=times * FURTHER_STEPS, **options)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from calib.api.evaluate import evaluate
     from calib.api.fit import fit
     from calib.api.learn import learn, learn_seeds
+    from calib.api.simulate import simulate
     from calib.core.errors import InputError, JobsFailed
     from calib.datasets.episodes import Episodes
     from calib.datasets.sources import load_dataset
@@ -38,6 +39,7 @@ __all__ = [
     "make_sb3_env",
     "make_vec_env",
     "register_parameters",
+    "simulate",
 ]
 
 # Imported on first use, so that `calib --help` waits for neither NumPy nor MuJoCo.
@@ -60,6 +62,7 @@ _MODULES = {
     "make_sb3_env": "api.environments",
     "make_vec_env": "api.environments",
     "register_parameters": "models.black_box",
+    "simulate": "api.simulate",
 }
 
 

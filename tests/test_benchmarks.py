@@ -3,6 +3,7 @@
 import inspect
 import itertools
 
+import gymnasium
 import numpy as np
 import pytest
 from conftest import ROOT
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import STUDIES, load_study, page, records
+from benchmarks.minitaur_env import ACCURATE, SIMPLE
 from benchmarks.selection import expected
 from benchmarks.tables import middle, scaled_by_seed, scaled_return
 from calib.core.jobs.pool import Pool
@@ -46,6 +48,20 @@ def test_a_run_is_recorded_once(tmp_path, monkeypatch):
 def test_the_expected_choice_is_the_mean_over_every_subset(outcomes, count):
     firsts = [subset[0] for subset in itertools.combinations(outcomes, count)]
     assert expected(outcomes, count) == pytest.approx(np.mean(firsts))
+
+
+def test_pybullets_minitaur_stands_and_its_two_motor_models_differ():
+    pytest.importorskip("pybullet")
+    ends = []
+    for name in (SIMPLE, ACCURATE):
+        env = gymnasium.make(name)
+        first = env.reset(seed=0)[0]
+        for _ in range(50):
+            standing, _, fell, _, _ = env.step(np.zeros(8, np.float32))
+        assert not fell and standing[-1] > 0.99  # the body is level
+        ends.append(env.step(np.full(8, 0.3, np.float32))[0][:8] - standing[:8])
+        np.testing.assert_allclose(env.reset(seed=0)[0][:8], first[:8], atol=1e-3)
+    assert np.abs(ends[0] - ends[1]).max() > 0.01
 
 
 def test_cells():
