@@ -12,6 +12,7 @@ from calib.datasets.log import Finding
 from calib.datasets.sources import Source
 from calib.estimation.assessment import Validation, Verdict, judge
 from calib.estimation.evaluators.replay import ReplayEvaluator
+from calib.problems.idle_options import refuse_idle_reading
 from calib.runs.calibration import Calibration
 from calib.runs.folder import Run, load, stored_config
 from calib.runs.rereading import Replay, reread
@@ -39,10 +40,16 @@ class Check:
     logs: list[LogCheck]
 
 
-def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int = 0) -> Check:
+def check(
+    run: Run | Calibration,
+    logs: Source | Sequence[Source],
+    threads: int = 0,
+    conditions: str | os.PathLike[str] | None = None,
+) -> Check:
     """How well a calibration replays logs that it was not fitted to.
 
-    Each log is read as the fit read its own, and is scored by itself.
+    Each log is read as the fit read its own, and is scored by itself. `conditions` takes the
+    place of a robot fit's own table.
     """
     sources: list[Any] = list(logs) if isinstance(logs, list | tuple) else [logs]
     if not sources:
@@ -50,6 +57,9 @@ def check(run: Run | Calibration, logs: Source | Sequence[Source], threads: int 
     calibration = load(run)
     folder = None if isinstance(run, Calibration) else Path(run).expanduser()
     config = replace(stored_config(calibration, folder), threads=threads)
+    if conditions:
+        config = replace(config, conditions=str(conditions))
+        refuse_idle_reading(config)
     searched = tuple(calibration.parameters) if calibration.backend == "oted" else ()
     checks = [
         _score(log, reread(calibration, config, folder, log), config.seed, searched)

@@ -1,20 +1,16 @@
 """`calib.simulate`: the calibrated simulator's answer to a sequence of commands."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calib.core.errors import InputError
-from calib.core.options import parse_values
+from calib.models.conditions import Conditions
 from calib.models.mujoco.model import MujocoModel
-from calib.models.mujoco.parameters import read_value
 from calib.runs.calibration import Calibration
 from calib.runs.folder import Run, load
 from calib.simulators.factory import make_simulator
-
-_FACTOR = "x"  # before a condition's number, which then multiplies the run's own value
 
 
 def simulate(
@@ -48,7 +44,10 @@ def simulate(
             f"commands has shape {commands.shape}, but {task.id} takes (steps, {task.action_size})."
         )
     if conditions:
-        model = calibration.changed(_values(model, conditions)).model(threads=1)
+        values = Conditions.parse([conditions], model.stock)[0].values(
+            0, model.stock, model.compile()
+        )
+        model = calibration.changed(values).model(threads=1)
     (states,) = make_simulator(model, 1, forces=False).rollout(start[None], commands[None])
     if np.isnan(states).any():
         raise InputError(
@@ -66,18 +65,3 @@ def _numbers(values: ArrayLike, name: str) -> np.ndarray:
         index = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise InputError(f"{name}{index} is not a finite number.")
     return array
-
-
-def _values(model: MujocoModel, conditions: Mapping[str, Any]) -> dict[str, float]:
-    """Each parameter's value. A row of a table of conditions may also name its `file`."""
-    given = {name: str(value).strip() for name, value in conditions.items() if name != "file"}
-    numbers = parse_values(
-        {n: text.removeprefix(_FACTOR) for n, text in given.items()}, "conditions"
-    )
-    compiled = model.compile()
-    return {
-        parameter.name: numbers[pattern]
-        * (read_value(compiled, parameter) if text.startswith(_FACTOR) else 1)
-        for pattern, text in given.items()
-        for parameter in model.find([pattern])
-    }

@@ -13,6 +13,9 @@ def run(arguments: list[str]) -> int:
     parser = Parser("check")
     parser.add_positional("run", nargs="?", help="The folder that `calib fit` wrote.")
     parser.add_positional("logs", nargs="*", help="Logs or datasets of the same system.")
+    parser.add_argument(
+        "--conditions", type=str | None, help="As for `calib fit`. By default, the fit's."
+    )
     parser.add_argument("--threads", type=int, default=0, help="0 uses every core.")
     parser.add_argument("--json", action="store_true", help="Print JSON.")
     options = parser.parse(arguments)

@@ -47,7 +47,7 @@ def from_columns(source: Mapping[str, Any], origin: Origin, max_rows: int | None
     """
     columns = _find_columns(source, origin.name)
     stored_rows = len(columns["observations"])
-    blocks = _blocks(stored_rows, max_rows)
+    blocks = sample_blocks(stored_rows, max_rows)
     row_bytes = sum(math.prod(c.shape[1:]) * c.dtype.itemsize for c in columns.values())
     check_size(origin.name, row_bytes * sum(block.stop - block.start for block in blocks))
 
@@ -135,7 +135,7 @@ def _checked(column: Any, key: str, is_vector: bool, name: str) -> Any:
     return column
 
 
-def _blocks(rows: int, max_rows: int | None) -> list[slice]:
+def sample_blocks(rows: int, max_rows: int | None) -> list[slice]:
     if max_rows is None or rows <= max_rows:
         return [slice(0, rows)]
     length = max(max_rows // SAMPLE_BLOCKS, 2)

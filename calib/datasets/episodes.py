@@ -37,6 +37,7 @@ class Episodes:
     origin: Origin
     rewards: np.ndarray | None = None
     logged_states: np.ndarray | None = None  # qpos and qvel before the action, from the infos
+    condition_sets: np.ndarray | None = None  # (rows,) which of a robot's conditions held
     unmarked_ends: int = 0  # how many of the ends the source did not flag
     dropped_terminals: int = 0  # terminal rows that are absent, since no successor was stored
 

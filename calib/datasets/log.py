@@ -8,6 +8,7 @@ import numpy as np
 
 from calib.core.errors import InputError
 from calib.datasets.episodes import Episodes
+from calib.models.conditions import Conditions
 from calib.models.mujoco.specs import history_steps
 from calib.models.mujoco.task import MujocoTask
 
@@ -42,6 +43,7 @@ class Log:
     warm_up: int = 0  # rows at an episode's start, which commands from before it may still affect
     # Settings that were found by trial. Given as options, they read another such log alike.
     conventions: Mapping[str, Any] = field(default_factory=dict)
+    conditions: Conditions | None = None
 
     def channels(self, task: MujocoTask) -> dict[str, np.ndarray]:
         """For each channel, the entries of the state that it measured, which may be none.
@@ -52,7 +54,7 @@ class Log:
         return {POSITION: np.arange(task.root_size, task.nq), VELOCITY: task.nq + logged}
 
     def starts(self, rows: np.ndarray, task: MujocoTask) -> np.ndarray:
-        """These rows' states, each followed by the commands before it.
+        """These rows' states, each followed by the commands before it and by its conditions.
 
         Before an episode they are zero, as after a reset. A log that needs a warm-up began
         while the system ran, so its first command stands for them.
@@ -62,7 +64,11 @@ class Log:
         earlier = rows[:, None] + np.arange(-history_steps(task), 0)
         past = episodes.actions[np.maximum(earlier, first)]
         past[(earlier < first) & (not self.warm_up)] = 0
-        return np.hstack([self.states[rows], past.reshape(len(rows), -1)])
+        columns = [self.states[rows], past.reshape(len(rows), -1)]
+        if self.conditions and episodes.condition_sets is not None:
+            sets = episodes.condition_sets[rows]
+            columns += [self.conditions.scales[sets], self.conditions.shifts[sets]]
+        return np.hstack(columns)
 
     def keep(self, rows: np.ndarray) -> Log:
         episodes = self.episodes.keep(rows)

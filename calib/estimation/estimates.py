@@ -15,6 +15,7 @@ _REVEALING_DATA = {
     "gravity": "free flight or free swings",
     "mass": "strong accelerations, and slow motion against gravity",
     "com": "slow motion through a wide range of poses",
+    "pos": "slow motion through a wide range of poses",
     "inertia": "fast changes of speed",
     "armature": "fast changes of speed",
     "damping": "motion at both low and high speeds",

@@ -7,7 +7,7 @@ A limit is switched off only if the unclamped force explains the motion much bet
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple
 
@@ -51,10 +51,13 @@ class Limit(NamedTuple):
     elements: Sequence[mujoco.MjsActuator | mujoco.MjsJoint]
 
 
-def review_limits(robot: Robot, reading: Reading) -> list[Finding]:
-    """Switch off the limits that the motion refutes, and report each that is exceeded."""
+def review_limits(robot: Robot, reading: Reading, conditions: Mapping[str, float]) -> list[Finding]:
+    """Switch off the limits that the motion refutes, and report each that is exceeded.
+
+    `conditions` are the values under which the reading's own rows were recorded.
+    """
     model = robot.compile()
-    set_values(model, reading.starts)
+    set_values(model, {**reading.starts, **conditions})
     model.actuator_delay[:] = 0
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
     limits = {dof: found for dof in range(model.nv) if (found := _limits_at(robot, model, dof))}

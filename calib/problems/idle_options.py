@@ -57,6 +57,8 @@ def refuse_idle_options(
             refuse([name], f"{used}. Choose --backend {name}")
     if "oted" not in running:
         refuse(("workers", "cluster"), f"{used}, which is a single job. Choose --backend oted")
+    if backend != "replay" and config.conditions:
+        raise InputError(f"--conditions needs --backend replay, and {used}.")
     if backend == "replay":
         refuse(("policy", "device"), f"{used}, which runs no network. Choose another backend")
     if config.policy:

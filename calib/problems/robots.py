@@ -14,6 +14,7 @@ from calib.estimation.problem import Problem
 from calib.estimation.selection import Candidate, CandidateStage
 from calib.estimation.windows import open_loop_steps
 from calib.models.mujoco.model import MujocoModel
+from calib.models.parameters import Parameter
 from calib.models.robot.friction import with_sticking_friction
 from calib.models.robot.task import RobotTask
 from calib.problems.config import FitConfig
@@ -32,7 +33,9 @@ def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Prob
     if config.env or config.engine not in ("auto", "current"):
         raise InputError("--model is the whole simulator. Leave --env and --engine out.")
     task, whole, reading = read_robot(sources, config)
-    names = config.names(JOINT_PARAMETERS) if free else []
+    known = whole.conditions.known if whole.conditions else set()
+    scaled = [name for name in task.conditions if name not in known]
+    names = config.names([*JOINT_PARAMETERS, *scaled]) if free else []
     model = MujocoModel.build(
         task,
         "current",
@@ -42,6 +45,9 @@ def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Prob
         config.bounds,
         config.threads,
     )
+    if stated := known.intersection([*names, *config.init, *config.bounds]):
+        raise InputError(f"--conditions gives every log's {min(stated)}, so it cannot be fitted.")
+    model = model.without(*known)
     model = _started_at(model, reading.starts, config).restricted(config.allowed)
     if free:
         model.require_free()
@@ -52,7 +58,7 @@ def pose_robot(sources: Any, config: FitConfig, free: bool = True) -> tuple[Prob
     loss = TrajectoryLoss(
         horizon if horizon > 1 else open_loop_steps(task, log, TRAJECTORY_SECONDS)
     )
-    candidates = _candidates(model) if config.chooses_parameters else []
+    candidates = _candidates(model, known) if config.chooses_parameters else []
     sticking = _sticking(model)
     variants = [sticking] if sticking else []
     return Problem(
@@ -87,17 +93,21 @@ def _started_at(model: MujocoModel, starts: Mapping[str, float], config: FitConf
     return replace(model, free=tuple(free)).at(point)
 
 
-def _candidates(model: MujocoModel) -> list[CandidateStage]:
+def _candidates(model: MujocoModel, known: set[str]) -> list[CandidateStage]:
     """Further groups of parameters, to be tried in turn."""
     stock = model.stock
     moving = {stock.body(body).name or f"body{body}" for body in np.flatnonzero(stock.body_jntnum)}
-    inertial = model.find(("mass:*", "com:*", "inertia:*"), strict=False)
+
+    def unknown(*patterns: str) -> list[Parameter]:
+        return [p for p in model.find(patterns, strict=False) if p.name not in known]
+
+    inertial = unknown("mass:*", "com:*", "inertia:*")
     groups = {
         "The links' masses, centres of mass and inertias": [
             p for p in inertial if p.element in moving
         ],
-        "The servos' kp": model.find(["kp:*"], strict=False),
-        "Friction": model.find(["friction"]) if stock.nq > stock.nv else [],
+        "The servos' kp": unknown("kp:*"),
+        "Friction": unknown("friction") if stock.nq > stock.nv else [],
     }
     loads = [p.name for p in inertial if p.kind != "inertia" and p.element in moving]
     return [

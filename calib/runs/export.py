@@ -22,7 +22,9 @@ def check_export(model: Model, xml: str, log: Log) -> float:
     task = model.task
     assert isinstance(task, MujocoTask)
     actions, compiled = log.episodes.actions[:_STEPS], parse_model(task, xml)
-    simulator = make_simulator(replace(model, transformer=None), 1)
+    simulator = make_simulator(
+        replace(model, task=replace(task, conditions=()), transformer=None), 1
+    )
     # Plain MuJoCo starts with no commands in its history.
     start = np.pad(log.states[:1], ((0, 0), (0, history_steps(task) * task.action_size)))
     ours, plain = simulator.rollout(start, actions[None])[0], mujoco.MjData(compiled)

@@ -131,7 +131,9 @@ def _read_robot(
         raise InputError(f"{source} lacks commands that the fitted logs had. Log the same ones.")
 
     task, timestep = model.task, float(stock_model(read_as).opt.timestep)
-    model = replace(model, task=replace(task, frame_skip=read_as.frame_skip))
+    model = replace(
+        model, task=replace(task, frame_skip=read_as.frame_skip, conditions=read_as.conditions)
+    )
     if math.isclose(timestep, stock_model(task).opt.timestep):
         return model, log
     own, fitted = (_with_timestep(task, str(xml), timestep) for xml in (task.xml, model.model_xml))

@@ -11,6 +11,7 @@ from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.mujoco.model import MujocoModel
 from calib.models.mujoco.parameters import write_values
 from calib.models.task import Transform
+from calib.simulators.conditions import ConditionWriter
 from calib.simulators.interface import Step, chosen_rows
 from calib.simulators.profiler import without_profiler
 
@@ -39,6 +40,8 @@ class MujocoSimulator:
         self._contacts = self._batch.bind("ncon") if self._computes_forces else np.zeros(size)
         self._scratch = mujoco.MjData(compiled) if self._computes_forces else None
         self._fresh_history = self._batch.bind("history")[0].copy() if compiled.nhistory else None
+        self._values = np.tile([*model.point, *self._fixed_values], (size, 1))
+        self._conditions = ConditionWriter(model, compiled, self._batch.expand)
         self._x = np.zeros(size)  # forward position at the last step, m
 
     @property
@@ -48,9 +51,13 @@ class MujocoSimulator:
     def set_parameters(self, values: np.ndarray, which: np.ndarray | None = None) -> None:
         rows = chosen_rows(self.size, which)
         values = np.hstack([values, np.tile(self._fixed_values, (len(rows), 1))])
+        self._values[rows] = values
         if write_values(self._parameters, values, self._batch.expand, rows):
-            with quiet_mujoco():
-                self._batch.set_const(which)
+            self._refresh_constants(which)
+
+    def _refresh_constants(self, which: np.ndarray | None) -> None:
+        with quiet_mujoco():
+            self._batch.set_const(which)
 
     def reset(self, rng: np.random.Generator, which: np.ndarray | None = None) -> np.ndarray:
         count = self.size if which is None else int(which.sum())
@@ -58,6 +65,10 @@ class MujocoSimulator:
 
     def set_state(self, states: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
         rows, nq, size = chosen_rows(self.size, which), self.task.nq, self.task.nq + self.task.nv
+        if self.task.conditions and states.shape[1] > size:
+            states, cells = np.hsplit(states, [-2 * len(self.task.conditions)])
+            self._conditions.write(self._parameters, self._values[rows], cells, rows)
+            self._refresh_constants(which)
         self._qpos[rows], self._qvel[rows] = states[:, :nq], states[:, nq:size]
         self._warmstart[rows] = self._forces[rows] = 0
         self._x[rows] = states[:, 0]

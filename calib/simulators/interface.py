@@ -42,7 +42,8 @@ class SettableSimulator(Simulator, Protocol):
     def set_state(self, states: np.ndarray, which: np.ndarray | None = None) -> np.ndarray:
         """Put the chosen simulations into `states` and return their observations.
 
-        Further columns are the commands before that, for delayed actuators.
+        Further columns are the commands before that, for delayed actuators, and then the log's
+        conditions, as `Log.starts` gives them.
         """
 
     def rollout(

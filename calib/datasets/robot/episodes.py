@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 
 from calib.core.errors import InputError
-from calib.datasets.columns import from_columns
+from calib.datasets.columns import from_columns, sample_blocks
 from calib.datasets.episodes import Episodes, Origin
-from calib.datasets.robot.logs import Logs
+from calib.datasets.robot.logs import CONDITION_SET, Logs
 from calib.datasets.robot.timing import resample
 from calib.datasets.velocities import differentiate
 
@@ -18,7 +18,7 @@ _NORM_ERROR = 0.05  # of a quaternion; rounding gives less, and other columns fa
 def to_episodes(
     logs: Logs, model: mujoco.MjModel, joints: np.ndarray, period: float, max_rows: int
 ) -> Episodes:
-    nq, parts = model.nq, []
+    nq, parts, sets = model.nq, [], []
     logged = nq + model.jnt_dofadr[joints] if "qvel" in logs.columns else np.zeros(0, int)
     unlogged = np.setdiff1d(nq + np.arange(model.nv), logged)
     for stretch in logs.stretches:
@@ -31,6 +31,8 @@ def to_episodes(
         if len(commands) > 1:
             states[:, unlogged] = differentiate(model, states[:, :nq], period)[:, unlogged - nq]
             parts.append((states[:-1], commands, states[1:], np.arange(len(commands), 0, -1) == 1))
+            if CONDITION_SET in stretch:
+                sets.append(np.full(len(commands), stretch[CONDITION_SET][0, 0]))
     if not parts:
         raise InputError(
             f"{logs.name} covers fewer than three of the model's timesteps. Give a longer log."
@@ -39,6 +41,10 @@ def to_episodes(
     columns = dict(zip(keys, map(np.concatenate, zip(*parts, strict=True)), strict=True))
     origin = Origin(logs.name, "robot log", unlogged=tuple((unlogged - nq).tolist()))
     episodes = from_columns(columns, origin, max_rows)
+    if sets:
+        whole = np.concatenate(sets)
+        kept = [whole[block] for block in sample_blocks(len(whole), max_rows)]
+        episodes = replace(episodes, condition_sets=np.concatenate(kept))
     return replace(episodes, origin=replace(episodes.origin, stored_rows=logs.rows))
 
 

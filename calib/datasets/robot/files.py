@@ -17,6 +17,8 @@ def open_logs(sources: Any, config: RobotConfig) -> list[Table]:
     if not sources or not all(isinstance(source, str | os.PathLike) for source in sources):
         raise InputError("No log was given. With --model, name CSV, TSV or Parquet files, or bags.")
     tables = [table for source in sources for table in _open(Path(source).expanduser(), config)]
+    if not tables:
+        raise InputError("No log was given, but only the table of conditions. Name the logs too.")
     formats = {table.format for table in tables}
     if config.topics and "bag" not in formats:
         raise InputError("--topics would have no effect: no log is a bag. Leave it out.")
@@ -26,6 +28,8 @@ def open_logs(sources: Any, config: RobotConfig) -> list[Table]:
 
 
 def _open(path: Path, config: RobotConfig) -> list[Table]:
+    if str(path.resolve()) == config.conditions:  # it may lie among the logs
+        return []
     if is_bag(path):
         from calib.datasets.robot.bags.reading import open_bag  # rosbags is slow to import
 

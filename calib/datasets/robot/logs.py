@@ -16,6 +16,7 @@ from calib.datasets.tables import Table
 from calib.models.robot.config import SECONDS, RobotConfig
 
 type Stretch = dict[str, np.ndarray]  # for each role that the logs have, (samples, its columns)
+CONDITION_SET = "conditions"  # a further key of a stretch, if the logs have conditions
 FEWEST_SAMPLES = 10  # in a stretch; fewer are mostly its two ends, where velocities are guessed
 _BYTES_PER_CELL = 32  # a float, in the four copies that reading holds at once
 
@@ -45,7 +46,13 @@ def name_joints(
     return with_joint_names(table, joints)
 
 
-def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> Logs:
+def read_logs(
+    tables: Sequence[Table],
+    layout: Layout,
+    config: RobotConfig,
+    condition_sets: np.ndarray | None = None,
+) -> Logs:
+    """`condition_sets` has an index for each table."""
     name = tables[0].name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
     if absent := next((t.absent for t in tables if t.absent and "ctrl" not in config.columns), ""):
         raise InputError(absent)
@@ -53,8 +60,10 @@ def read_logs(tables: Sequence[Table], layout: Layout, config: RobotConfig) -> L
     tables = [table for table, _ in named]
     columns, files, rows = _shared_columns(tables, layout, config, name), [], 0
     with progress_bar("Reading", len(tables), " files") as bar:
-        for table in tables:
+        for index, table in enumerate(tables):
             file, count = _read_file(table, columns, config)
+            if condition_sets is not None:
+                file[CONDITION_SET] = np.full(file["time"].shape, condition_sets[index])
             files.append(file)
             rows += count
             check_size(name, _BYTES_PER_CELL * rows * sum(map(len, columns.values())))

@@ -21,10 +21,11 @@ from calib.models.mujoco.errors import quiet_mujoco
 from calib.models.parameters import Parameter, Target, expand_values, select
 
 # Changing these fields makes constants that MuJoCo derives from them stale.
-_INERTIAL_FIELDS = {"body_mass", "body_inertia", "body_ipos", "dof_armature", "qpos0"}
+_INERTIAL_FIELDS = {"body_mass", "body_inertia", "body_ipos", "body_pos", "dof_armature", "qpos0"}
 LONGEST_DELAY = 0.1  # s; a servo loop with more would hardly be stable
 _SERVO_BANDWIDTH = 50.0  # rad/s; few position loops are faster
 _SMALLEST_BODY = 1e-3  # m, so that a point mass's centre has a range too
+_LEAST_REACH = 0.1  # m; a body at its parent's origin may be misplaced too
 _FRICTIONS = 0.02, 5.0  # from ice to more than any rubber
 _GAINS = 0.05, 5.0  # from a failing drive to a wrong gear stage
 _LEAST_SHIFT = 1e-5  # m; MuJoCo takes a centre of mass within 1e-6 of the origin to be on it
@@ -129,6 +130,14 @@ def _body_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
         )
 
 
+def _place_parameters(model: mujoco.MjModel, body: int) -> Iterator[Parameter]:
+    name, place = model.body(body).name or f"body{body}", model.body_pos[body]
+    size = max(float(np.linalg.norm(place)), _LEAST_REACH)
+    for axis, (letter, at) in enumerate(zip("xyz", place.tolist(), strict=True)):
+        moved = (_target(model, "body_pos", np.s_[[body], axis], None),)
+        yield Parameter(f"pos:{name}:{letter}", at, at - size, at + size, moved, _ANY, size=size)
+
+
 def _actuator_parameters(model: mujoco.MjModel, actuator: int) -> Iterator[Parameter]:
     name, gains = actuator_name(model, actuator), _gain_targets(model, np.array([actuator]))
     yield Parameter(f"gain:{name}", 1.0, *_GAINS, gains, _ANY)
@@ -171,6 +180,9 @@ def _joint_parameters(model: mujoco.MjModel, joint: int) -> Iterator[Parameter]:
 def _element_parameters(model: mujoco.MjModel) -> Iterator[Parameter]:
     for body in np.flatnonzero(model.body_mass > 0).tolist():
         yield from _body_parameters(model, body)
+    floating = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]  # placed by qpos
+    for body in np.setdiff1d(np.arange(1, model.nbody), floating).tolist():
+        yield from _place_parameters(model, body)
     for geom in range(model.ngeom):
         name, friction = model.geom(geom).name or f"geom{geom}", float(model.geom_friction[geom, 0])
         targets = (_target(model, "geom_friction", np.s_[[geom], 0], None),)
@@ -192,17 +204,28 @@ def find_parameters(
     return select(known, patterns, strict)
 
 
-def read_value(model: mujoco.MjModel, parameter: Parameter) -> float:
-    """The parameter's present value, going by most of the entries that it sets."""
+def read_values(
+    parameter: Parameter, field_of: Callable[[str], np.ndarray], rows: np.ndarray
+) -> np.ndarray:
+    """The parameter's value in these simulations, going by most of the entries that it sets."""
     for target in parameter.targets:
         if (used := target.per_unit != 0).any():
             if target.adds:  # a spread of mass, which is in two moments and not in the third
-                moments = model.body_inertia[target.per_kg_of] / model.body_mass[target.per_kg_of]
-                return float(moments @ np.where(used, 0.5, -0.5) / target.per_unit.max())
-            held = model_field(model, target.field).flat[target.entries] - target.base
-            value = float(np.median(held[used] / target.per_unit[used]))
-            return 1 / value if target.reciprocal else value
-    return parameter.nominal
+                body = rows, target.per_kg_of
+                moments = field_of("body_inertia")[body] / field_of("body_mass")[body][:, None]
+                return moments @ np.where(used, 0.5, -0.5) / target.per_unit.max()
+            held = field_of(target.field)[rows].reshape(len(rows), -1)[:, target.entries]
+            values = np.median((held - target.base)[:, used] / target.per_unit[used], axis=1)
+            return 1 / values if target.reciprocal else values
+    return np.full(len(rows), parameter.nominal)
+
+
+def read_value(model: mujoco.MjModel, parameter: Parameter) -> float:
+    return float(read_values(parameter, partial(_as_batch, model), np.array([0]))[0])
+
+
+def _as_batch(model: mujoco.MjModel, field: str) -> np.ndarray:
+    return model_field(model, field)[None]
 
 
 def write_values(
@@ -233,7 +256,7 @@ def write_model(
     model: mujoco.MjModel, parameters: Sequence[Parameter], values: Sequence[float]
 ) -> None:
     row = np.array([values])
-    if write_values(parameters, row, lambda name: model_field(model, name)[None], np.array([0])):
+    if write_values(parameters, row, partial(_as_batch, model), np.array([0])):
         with quiet_mujoco():
             mujoco.mj_setConst(model, mujoco.MjData(model))
 

@@ -32,6 +32,7 @@ class MujocoTask(Task):
     xml: str | None = field(default=None, repr=False)
     assets: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
     reduction: Reduction = WHOLE  # of that model; `nq`, `nv` and the actions are the reduced one's
+    conditions: tuple[str, ...] = ()  # parameters that a replay takes from the log
     frame_skip: int
     nq: int
     nv: int

@@ -25,6 +25,7 @@ class RobotConfig:
         base: Whether the base is held. By default it floats if the model or --columns says so.
         find_conventions: Whether to look for another order, sign, zero, unit or rate in the logs.
         motor_calibration: For a LeRobot dataset, the JSON file that `lerobot-calibrate` wrote.
+        conditions: A CSV with a row for each log, and a column for each parameter that differs.
     """
 
     model: str | None = None
@@ -43,11 +44,13 @@ class RobotConfig:
     base: Literal["auto", "fixed", "floating"] = "auto"
     topics: list[str] = field(default_factory=list)
     motor_calibration: str | None = None
+    conditions: str | None = None
 
     def __post_init__(self) -> None:
-        self.model = str(Path(self.model).expanduser().resolve()) if self.model else None
-        if self.motor_calibration:
-            self.motor_calibration = str(Path(self.motor_calibration).expanduser().resolve())
+        self.model, self.motor_calibration, self.conditions = (
+            str(Path(path).expanduser().resolve()) if path else None
+            for path in (self.model, self.motor_calibration, self.conditions)
+        )
         self.topics = parse_names(self.topics)
         self.columns = _parse_columns(self.columns)
         self.kp, self.kd = parse_numbers(self.kp, "--kp"), parse_numbers(self.kd, "--kd")

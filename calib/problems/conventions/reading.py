@@ -36,6 +36,7 @@ class Reading:
     # A zero or a motor constant is a parameter of the model, so the log keeps it. These are rough
     # values of such parameters, by name, for the fit to start from.
     starts: Mapping[str, float] = field(default_factory=dict)
+    condition_set: int | None = None  # which of the logs' conditions the model has
 
     @cached_property
     def logs(self) -> Logs:
@@ -70,10 +71,15 @@ class Reading:
 
     @cached_property
     def seen(self) -> Episodes:
-        """All but the test data, which must steer no choice. A log too short to fit has none."""
+        """All but the test data, which must steer no choice, and logs under other conditions.
+
+        A log too short to fit has no test data.
+        """
         if len(self.log.episodes) < MIN_ROWS:
             return self.log.episodes
-        return split(self.log, np.random.default_rng(self.config.seed))[0].episodes
+        episodes = split(self.log, np.random.default_rng(self.config.seed))[0].episodes
+        alike = np.asarray(episodes.condition_sets == self.condition_set)
+        return episodes.keep(alike) if alike.any() else episodes
 
     @cached_property
     def motion(self) -> Motion | None:
