@@ -111,7 +111,9 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path_factory, cells, delim
         [f'"logs\\{name}"', f" {'x' * is_factor}{number} ".replace(".", point), ""]
         for name, (is_factor, number) in zip(names, cells, strict=True)
     ]
-    lines = map(delimiter.join, [["File", "mass:load", ""], *reversed(rows)])
+    lines = map(
+        delimiter.join, [["Loads on the bench"], ["File", "mass:load", ""], *reversed(rows)]
+    )
     path = tmp_path_factory.mktemp("table") / "table.csv"
     path.write_bytes(newline.join(lines).encode("utf-8-sig"))
     model = mujoco.MjModel.from_xml_string(SERVO.format(**NOMINAL))

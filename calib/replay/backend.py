@@ -40,6 +40,8 @@ def fit_replay(problem: Problem, settings: ReplayConfig) -> Fit:
     parameters = with_assumed_scale(fit, parameters, measures=structure != "clear")
     model = fit.model.at(estimate.value for estimate in parameters.values())
     advice = parameter_advice(bool(problem.candidates))
+    if problem.candidates and problem.log.conditions:  # which a grounding does not take
+        advice = "No further parameter explains the rest. Check the table of conditions."
     if problem.candidates and not search.can_validate:
         advice = (
             "The log is too short to try further parameters. Record more, or name them in --params."
