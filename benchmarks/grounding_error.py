@@ -75,6 +75,7 @@ def measure(gap: str, backend: str, seed: int) -> dict:
         "identity": fit.transformer is None,
         "values": fit.values,
         "errors": np.round(fit.details.get("errors", []), 4).tolist(),
+        "closed_loop_errors": np.round(fit.details.get("closed_loop_errors", []), 4).tolist(),
         **extra,
     }
 

@@ -205,6 +205,7 @@ def test_the_closed_loop_follows_a_log_exactly_under_the_ideal_transformer(weak_
         ([2, 1, 1.2], [5, 10, 2.5], 2),  # the best single steps are not enough
         ([2, 2.1], [5, 2.5], 1),  # nor are they needed
         ([2, 1.9], [5, 4.9], 0),
+        ([2, 2.05], [5, 4], 0),  # a small gain in the closed loop alone may be chance
     ],
 )
 def test_both_errors_choose_the_transformer(errors, closed_loop_errors, chosen):

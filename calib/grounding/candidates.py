@@ -11,6 +11,9 @@ type Measure = Callable[[ActionTransformer], float]
 # The most error that a transformer may leave, as a share of the ungrounded one. The margin is a
 # convention: the best of many candidates can gain a little by chance.
 _MOST_REMAINING = 0.95
+# The same for one that is no better in single steps. The closed-loop error has few, overlapping
+# windows and magnifies contacts, so with no gap at all it can fall by a sixth.
+_MOST_REMAINING_BY_CLOSED_LOOP = 0.8
 
 
 class Candidates:
@@ -39,5 +42,7 @@ class Candidates:
 
     @property
     def chosen(self) -> int:
-        remaining = self.remaining
-        return int(np.argmin(remaining)) if min(remaining) < _MOST_REMAINING else 0
+        remaining = np.array(self.remaining)
+        steps_improve = np.array(self.errors) < _MOST_REMAINING * self.errors[0]
+        helps = remaining < np.where(steps_improve, _MOST_REMAINING, _MOST_REMAINING_BY_CLOSED_LOOP)
+        return int(np.argmin(np.where(helps, remaining, np.inf))) if helps.any() else 0
