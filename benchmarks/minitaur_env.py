@@ -16,7 +16,7 @@ from gymnasium.spaces import Box
 SIMPLE, ACCURATE = "SimpleMinitaur-v0", "AccurateMinitaur-v0"
 # These are the values of PyBullet's MinitaurBulletEnv-v0.
 PERIOD, ACCURATE_SUBSTEPS, GRAVITY = 0.01, 5, -10  # s; m/s^2
-ENERGY_WEIGHT, LEAST_UPRIGHT, LEAST_HEIGHT = 0.005, 0.85, 0.13  # m/J; a cosine; m
+LEAST_UPRIGHT, LEAST_HEIGHT = 0.85, 0.13  # a cosine; m
 # That environment gives the simple model 300, and lets the legs collide, at five times the cost.
 SOLVER_ITERATIONS = 60
 SETTLING_STEPS = 20
@@ -31,7 +31,10 @@ def robot_class() -> type:
 
 
 class MinitaurEnv(gymnasium.Env):
-    """The reward is the distance walked, in m, less a cost of energy."""
+    """The reward is the distance walked, in m.
+
+    PyBullet's has a cost of energy too, which an agent learns to avoid by falling at once.
+    """
 
     action_space = Box(-1, 1, (8,), np.float32)  # each leg's extension, and then its swing
     # The motors' angles, speeds and torques, and the body's quaternion.
@@ -77,10 +80,9 @@ class MinitaurEnv(gymnasium.Env):
             np.array(self.robot.GetObservation()),
             self.robot.GetBasePosition(),
         )
-        _, speeds, torques, quaternion = np.split(observation, [8, 16, 24])
-        upright = self.client.getMatrixFromQuaternion(quaternion)[-1]
-        reward = x - before - ENERGY_WEIGHT * abs(torques @ speeds) * PERIOD
-        return observation, reward, upright < LEAST_UPRIGHT or height < LEAST_HEIGHT, False, {}
+        upright = self.client.getMatrixFromQuaternion(observation[-4:])[-1]
+        fell = upright < LEAST_UPRIGHT or height < LEAST_HEIGHT
+        return observation, x - before, fell, False, {}
 
 
 for name in (SIMPLE, ACCURATE):
