@@ -7,7 +7,7 @@ from calib.datasets.episodes import Episodes
 from calib.datasets.log import Log, split, split_evenly
 from calib.models.grid.tasks import GridTask
 from calib.models.task import Task
-from calib.problems.config import FitConfig
+from calib.problems.config import BackendName, FitConfig
 
 GROUNDINGS = ("garat", "gat")
 _BLACK_BOX_BACKENDS = (
@@ -16,7 +16,7 @@ _BLACK_BOX_BACKENDS = (
 )
 
 
-def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConfig) -> str:
+def choose_backend(episodes: Episodes | None, task: Task | None, config: FitConfig) -> BackendName:
     backend = config.backend
     if isinstance(task, GridTask):
         if backend not in ("auto", "oted"):
