@@ -56,8 +56,8 @@ class Log:
     def starts(self, rows: np.ndarray, task: MujocoTask) -> np.ndarray:
         """These rows' states, each followed by the commands before it and by its conditions.
 
-        Before an episode they are zero, as after a reset. A log that needs a warm-up began
-        while the system ran, so its first command stands for them.
+        Before an episode the commands are zero, as after a reset. A log that needs a warm-up
+        began while the system ran, so its first command stands for them.
         """
         episodes = self.episodes
         first = (rows - episodes.ages[rows])[:, None]
